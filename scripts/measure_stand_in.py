@@ -1,49 +1,64 @@
-"""Train on three quarters of a labelled folder and screen the rest: python scripts/measure_stand_in.py FOLDER WORK
+"""Train on part of a labelled folder, and validate on a quarter that took no part.
 
-The quarter that is screened takes no part in training or in choosing thresholds. Its overlays go to WORK.
-Fields are split one by one, so this suits a folder without patients or groups, such as the urine set.
+    python scripts/measure_stand_in.py FOLDER WORK [--quarter 0] [--fields N] [--steps N]
+
+`--fields` trains on fewer, for a learning curve. Fields are split one by one, so this suits a folder without
+patients or groups, such as the urine set. The model and the validation report go to WORK.
 """
 
+import argparse
 import shutil
-import sys
 import time
 from pathlib import Path
 
-from thyroscope import screen_smear
+import numpy as np
+
+from thyroscope import validate_smear_fields
 from thyroscope.cli.terminal import progress
-from thyroscope.cytology.boxes import as_boxes, overlaps
-from thyroscope.cytology.labels import BOX_COLUMNS, read_labelled_fields
+from thyroscope.cytology.annotations import BOX_COLUMNS, read_annotations
+from thyroscope.cytology.terms import DEFAULT_STEPS
 from thyroscope.io.table_output import write_table
+from thyroscope.studies.reports import write_page
 from thyroscope.training.smear import train_smear
-from thyroscope.validation.matching import Tally, match_one_to_one
 from thyroscope.validation.splits import split_groups
 
 
-def main(folder: Path, work: Path) -> None:
-    truth = {each.field.path: each.boxes * each.field.box_scale for each in read_labelled_fields(folder).fields}
-    paths = list(truth)
-    parts = split_groups([path.name for path in paths], [len(each) for each in truth.values()], [0.75, 0.25], seed=0)
-    train, test = ([paths[index] for index in part] for part in parts)
+def main(folder: Path, work: Path, quarter: int, fields: int | None, steps: int) -> None:
+    truth = read_annotations(folder).boxes(())
+
+    def split(paths: list[Path], *shares: float) -> list[list[Path]]:
+        parts = split_groups([path.name for path in paths], [len(truth[path]) for path in paths], shares, seed=0)
+        return [[paths[index] for index in part] for part in parts]
+
+    rest, first = split(list(truth), 0.75, 0.25)
+    test = [first, *split(rest, *[1 / 3] * 3)][quarter]
+    train = [path for path in truth if path not in test]
+    if fields and fields < len(train):
+        train = split(train, fields / len(train), 1 - fields / len(train))[0]
     for name, part in (("train", train), ("test", test)):
         (work / name / "images").mkdir(parents=True, exist_ok=True)
         for path in part:
             shutil.copyfile(path, work / name / "images" / path.name)
-        rows = [[path.name, *box] for path in part for box in truth[path].round().astype(int).tolist()]
+        rows = [[path.name, *box] for path in part for box in np.round(truth[path]).astype(int).tolist()]
         write_table(work / name / "boxes.csv", ["image", *BOX_COLUMNS], rows)
     if not (work / "model").exists():
-        train_smear(work / "train", work / "model", progress=progress)
+        started = time.perf_counter()
+        manifest = train_smear(work / "train", work / "model", steps=steps, progress=progress)
+        print(f"Trained in {time.perf_counter() - started:.0f} s. Its own measure: {manifest.results}")
 
-    screen_smear(work / "test", model=work / "model", out=work / "screened")
-    started = time.perf_counter()
-    result = screen_smear(work / "test", model=work / "model")
-    field_ms = (time.perf_counter() - started) * 1000 / len(test)
-    total = Tally()
-    for path in test:
-        found = as_boxes([cluster.box for cluster in result.clusters if cluster.field == path.name])
-        total += match_one_to_one(overlaps(found, truth[path]) > 0)
-    print(f"{len(test)} fields, {sum(bool(field.declined) for field in result.fields)} declined: {total}")
-    print(f"precision {total.precision:.2f}, recall {total.recall:.2f}, F1 {total.f1:.2f}, {field_ms:.0f} ms a field")
+    result = validate_smear_fields(work / "test", model=work / "model")
+    write_page(work / "report.html", "smear_fields", validation=result)
+    print(f"{len(train)} training fields with {sum(len(truth[path]) for path in train)} boxes; declined {result.declined}")
+    print(f"Found {result.found}, missed {result.missed}, false {result.false}: F1 {result.f1}")
+    for clusters in (5, 12):
+        print(f"Adequate with {clusters}:", {row.fields: row.adequate for row in result.drawn_slides if row.clusters == clusters})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--quarter", type=int, choices=range(4), default=0)
+    parser.add_argument("--fields", type=int)
+    parser.add_argument("--steps", type=int, default=DEFAULT_STEPS)
+    main(**vars(parser.parse_args()))

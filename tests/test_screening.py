@@ -1,14 +1,16 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import ExifTags, Image, ImageFilter
+from smears import boxes_of
 
 from thyroscope import screen_smear, simulate_smear
 from thyroscope.cytology.boxes import as_boxes, overlaps
 from thyroscope.cytology.detection import Detector
-from thyroscope.cytology.labels import BOX_COLUMNS
+from thyroscope.cytology.annotations import BOX_COLUMNS
 from thyroscope.cytology.validity import reasons_to_review
 
 
@@ -93,7 +95,7 @@ def test_copies_of_one_field_count_once(tmp_path):
     [
         (lambda picture: picture.filter(ImageFilter.GaussianBlur(12)), "blurred"),
         (lambda picture: picture.point(lambda value: value // 20), "too dark"),
-        (lambda picture: picture.point(lambda value: 200), "blank"),
+        (lambda picture: picture.point(lambda value: 200), "empty"),
     ],
 )
 def test_a_slide_of_spoilt_fields_is_not_called_inadequate(fields, spoil, reason):
@@ -103,6 +105,46 @@ def test_a_slide_of_spoilt_fields_is_not_called_inadequate(fields, spoil, reason
     result = screen_smear(fields[0].parent)
     assert [reason in (field.declined or "") for field in result.fields] == [True] * 4 + [False] * 2
     assert result.verdict == "review"
+
+
+@pytest.mark.parametrize("form", ["turned", "alpha", "12 bits in 16"])
+def test_a_picture_as_cameras_save_it_gives_the_same_clusters(fields, tmp_path, form):
+    field = max(fields, key=lambda path: screen_smear(path).count)
+    picture, path = Image.open(field), tmp_path / ("field.jpg" if form == "turned" else "field.png")
+    if form == "turned":
+        (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+        picture.transpose(Image.Transpose.ROTATE_90).save(path, exif=exif, quality=95)
+    elif form == "alpha":
+        picture.convert("RGBA").save(path, compress_level=1)
+    else:
+        cv2.imwrite(path, np.asarray(picture)[..., ::-1].astype(np.uint16) * 16)
+    expected, got = (np.sort(boxes_of(screen_smear(each).clusters), axis=0) for each in (field, path))
+    assert got == pytest.approx(expected, abs=8)
+
+
+def test_a_phones_heic_is_listed_and_not_passed_over(run, fields):
+    fields[0].rename(fields[0].with_suffix(".HEIC"))
+    result = run("smear", "screen", fields[0].parent)
+    assert result.code == 1
+    assert "Export it as JPEG" in result.err
+
+
+def test_real_whole_slide_files_are_read_with_their_scale(run, data):
+    for name in ("cmu_small_region.svs", "sm_image.dcm"):
+        result = run("smear", "screen", data / "slides" / name, "--json")
+        assert (result.code, result.json["verdict"]) == (0, "review")
+        assert result.json["slides"][0]["microns_per_pixel"] == pytest.approx(0.499)
+    assert "may mix patients" in run("smear", "screen", data / "slides").err
+    assert "whole-slide" in run("smear", "screen", next((data / "dicom").glob("*.dcm"))).err
+
+
+def test_the_user_sets_the_rule(run, rich_slide):
+    def verdict(*options):
+        return run("smear", "screen", rich_slide, *options, "--json").json["verdict"]
+
+    assert verdict("--clusters-needed", 40) == verdict("--count-threshold", 30) == "inadequate"
+    assert (verdict("--clusters-needed", 19, "--tolerated-error", 0.0001), verdict("--count-threshold", 3)) == ("review", "adequate")
+    assert "colloid" in run("smear", "screen", rich_slide).out
 
 
 def test_a_truncated_field_is_listed_and_the_rest_go_on(run, fields):

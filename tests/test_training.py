@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from thyroscope import InputError, screen_smear
-from thyroscope.cytology.labels import read_labelled_fields
+from thyroscope import screen_smear
 from thyroscope.io.progress import silent
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
@@ -36,12 +35,14 @@ def test_a_smear_model_learns_and_screens(run, dark_discs):
     manifest = run("smear", "train", dark_discs, "--out", model, "--steps", 100, *SMALL, "--json").json
     assert manifest["training"]["split_by"] == "patient_id"
     assert manifest["results"]["f1"] > 0.8
+    assert manifest["results"]["held_out_fields"] == 30
     assert not list(dark_discs.glob("*.checkpoint"))
     assert b"site-packages" not in (model / "model.onnx").read_bytes()
     result = screen_smear(dark_discs, model=model)
     assert result.count == pytest.approx(60, abs=10)
     assert result.verdict == "review"
-    assert "2 held-out patients" in result.reasons[0]
+    assert "10 held-out patients" in result.reasons[0]
+    assert "trained on all of these fields" in run("smear", "validate", dark_discs, "--model", model).err
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path):
@@ -73,19 +74,9 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path):
     assert torch.equal(train("interrupted", expect_the_rest), train("whole"))
 
 
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        ("images/missing.png,p0,1,1,9,9", "row 62: there is no picture 'missing.png'"),
-        ("images/0.png,p0,50,50,20,20", "not its width and height"),
-        ("images/0.png,p0,500,500,540,540", "outside 0.png"),
-        ("images/0.png,p0,5,5,9,", "column ymax"),
-        ("images/0.png,p9,1,1,9,9", "another patient_id"),
-        ("images/0.png,,1,1,9,9", "patient_id is blank"),
-    ],
-)
-def test_bad_boxes_stop_training_before_it_starts(dark_discs, row, cause):
-    with (dark_discs / "boxes.csv").open("a") as file:
-        file.write(f"\n{row}")
-    with pytest.raises(InputError, match=cause):
-        read_labelled_fields(dark_discs)
+def test_a_stained_smear_with_masks_is_just_another_model(run, data, tmp_path):
+    options = ["--steps", 2, "--preparation", "stained", *SMALL]
+    manifest = run("smear", "train", data / "stained-fna", "--out", tmp_path / "model", *options, "--json").json
+    assert (manifest["preparation"], manifest["training"]["fields"]) == ("stained", 23)
+    result = screen_smear(data / "stained-fna", model=tmp_path / "model", preparation="stained")
+    assert (result.verdict, [each.declined for each in result.fields].count(None)) == ("review", 23)

@@ -1,30 +1,48 @@
 import numpy as np
 import pytest
 
+from thyroscope import InputError, Rule
 from thyroscope.cytology.boxes import as_boxes
+from thyroscope.cytology.error_rates import ErrorRates, FalseRate
 from thyroscope.cytology.fusion import Detections, fuse
 from thyroscope.cytology.geometry import PATCH_PX, PATCH_STEP_PX, network_input, patch_boxes
-from thyroscope.cytology.verdict import ErrorRates, suggest
-from thyroscope.validation.matching import Tally, match_one_to_one
+from thyroscope.cytology.verdict import Judge
+from thyroscope.validation.matching import match_in_order
+from thyroscope.validation.metrics import proportion
 from thyroscope.validation.splits import split_groups
 
-GOOD = ErrorRates(recall=0.95, recall_concentration=20, false_per_mpx=0.01, false_shape=3)
-# FNA-Net's published split: 16 of 37 clusters found, and 3 false ones in 41 fields. Area is in fields here.
-PAPER = ErrorRates.estimate(found=[8, 8], true=[18, 19], false=[1, 2], area_mpx=[20, 21])
 
-
-def draw_counts(rates, true, area, random):
-    recall = random.beta(
-        rates.recall_concentration * rates.recall, rates.recall_concentration * (1 - rates.recall), len(true)
+def known(threshold, recall, false_per_mpx, false_per_cluster=0.01):
+    return ErrorRates(
+        threshold=threshold,
+        recall=recall,
+        recall_concentration=20,
+        false_per_mpx=FalseRate(mean=false_per_mpx, shape=3),
+        false_per_cluster=FalseRate(mean=false_per_cluster, shape=3),
     )
-    false_rate = random.gamma(rates.false_shape, rates.false_per_mpx / rates.false_shape, len(true))
-    return random.binomial(true, recall) + random.poisson(false_rate * area)
+
+
+GOOD = known(0.5, 0.95, 0.01)
+# FNA-Net's published split: 16 of 37 clusters found, and 3 false ones in 41 fields. Area is in fields here.
+PAPER = ErrorRates.estimate(0.5, found=[8, 8], true=[18, 19], false=[1, 2], area_mpx=[20, 21], groups=[1, 2])
+
+
+def suggest(count, rates, *, area_mpx, counted_share=1, **rule):
+    return Judge([rates], Rule(**rule), area_mpx=area_mpx).suggest([0.9] * count, counted_share=counted_share)
+
+
+def draw_counts(rates, true, area, random, *, splitting=None):
+    def false(rate, exposure):
+        return random.poisson(random.gamma(rate.shape, rate.mean / rate.shape, len(true)) * exposure)
+
+    recall = random.beta(*rates.recall_concentration * np.array([rates.recall, 1 - rates.recall]), len(true))
+    return random.binomial(true, recall) + false(rates.false_per_mpx, area) + false(rates.false_per_cluster, splitting or true)
 
 
 def test_the_false_clusters_of_a_large_empty_slide_are_not_adequate():
-    assert suggest(12, PAPER, area_mpx=160).verdict == "review"
-    assert suggest(12, PAPER, area_mpx=160).expected_false == pytest.approx(13.7, abs=0.1)
-    assert suggest(12, PAPER, area_mpx=10).verdict == "adequate"
+    assert suggest(16, PAPER, area_mpx=160).verdict == "review"
+    assert suggest(16, PAPER, area_mpx=160).expected_false == pytest.approx(16, abs=0.5)
+    assert suggest(16, PAPER, area_mpx=10).verdict == "adequate"
 
 
 def test_a_good_model_gives_all_three_verdicts():
@@ -32,23 +50,30 @@ def test_a_good_model_gives_all_three_verdicts():
     assert verdicts == ["inadequate", "inadequate", "review", "adequate", "adequate"]
 
 
-@pytest.mark.parametrize("rates", [GOOD, PAPER])
+@pytest.mark.parametrize("rates", [GOOD, PAPER, known(0.5, 0.9, 0.001, false_per_cluster=0.3)])
 @pytest.mark.parametrize("area", [1, 10, 160, 500])
-def test_five_true_clusters_are_called_adequate_under_once_in_a_hundred(rates, area):
-    counts, times = np.unique(
-        draw_counts(rates, np.full(100_000, 5), area, np.random.default_rng(0)), return_counts=True
-    )
-    adequate = [suggest(int(count), rates, area_mpx=area).verdict == "adequate" for count in counts]
-    assert times[adequate].sum() / times.sum() < 0.011
+@pytest.mark.parametrize(("needed", "error"), [(6, 0.01), (10, 0.05)])
+def test_a_slide_one_cluster_short_is_called_adequate_no_more_than_is_tolerated(rates, area, needed, error):
+    drawn = draw_counts(rates, np.full(100_000, needed - 1), area, np.random.default_rng(0))
+    counts, times = np.unique(drawn, return_counts=True)
+    judge = Judge([rates], Rule(clusters_needed=needed, tolerated_error=error), area_mpx=area)
+    adequate = [judge.suggest([0.9] * count).verdict == "adequate" for count in counts]
+    assert times[adequate].sum() / times.sum() < 1.1 * error
 
 
 def test_the_probability_agrees_with_a_simulation():
     random = np.random.default_rng(0)
     true = random.geometric(1 / 21, 1_000_000) - 1
-    counts = draw_counts(PAPER, true, 30, random)
+    counts = draw_counts(PAPER, true, 30, random, splitting=5)
     for count in (0, 3, 6, 10):
         simulated = np.mean(true[counts == count] >= 6)
         assert suggest(count, PAPER, area_mpx=30).probability_adequate == pytest.approx(simulated, abs=0.01)
+
+
+def test_a_larger_slide_rests_on_a_stricter_score():
+    ladder = [known(0.5, 0.98, 0.05), known(0.8, 0.85, 0.001)]
+    small, large = (Judge(ladder, Rule(), area_mpx=area).suggest([0.6] * 9 + [0.9]) for area in (1, 200))
+    assert (small.sure_count, small.verdict, large.sure_count, large.verdict) == (10, "adequate", 1, "review")
 
 
 def test_uncounted_fields_hold_back_inadequate_and_never_help_adequate():
@@ -56,16 +81,45 @@ def test_uncounted_fields_hold_back_inadequate_and_never_help_adequate():
     assert suggest(6, GOOD, area_mpx=50, counted_share=0.5).verdict == "review"
 
 
-def test_little_or_uneven_evidence_widens_the_error_rates():
-    def estimate(false):
-        return ErrorRates.estimate(
-            found=[9] * len(false), true=[10] * len(false), false=false, area_mpx=[5] * len(false)
-        )
+def test_the_papers_plain_count():
+    verdicts = [suggest(count, PAPER, area_mpx=160, count_threshold=19).verdict for count in (18, 19)]
+    assert verdicts == ["inadequate", "adequate"]
 
-    even = estimate([1] * 20)
-    assert estimate([1]).false_shape < even.false_shape > estimate([20] + [0] * 19).false_shape
-    assert estimate([1]).recall_concentration < even.recall_concentration
-    assert estimate([0] * 20).false_per_mpx > 0
+
+@pytest.mark.parametrize("rule", [{"tolerated_error": 1}, {"clusters_needed": 0}, {"count_threshold": 0}])
+def test_a_senseless_rule_is_refused(rule):
+    with pytest.raises(InputError):
+        Rule(**rule)
+
+
+def estimate(*, bare, beside):
+    """Each patient has a field without clusters and one with ten, and these false detections in them."""
+    patients = len(bare)
+    return ErrorRates.estimate(
+        0.5,
+        found=[0] * patients + [9] * patients,
+        true=[0] * patients + [10] * patients,
+        false=bare + beside,
+        area_mpx=[5] * 2 * patients,
+        groups=[*range(patients)] * 2,
+    )
+
+
+def test_little_or_uneven_evidence_widens_the_error_rates():
+    few, even, uneven = (estimate(bare=false, beside=false) for false in ([1], [1] * 20, [20] + [0] * 19))
+    assert few.false_per_mpx.shape < even.false_per_mpx.shape > uneven.false_per_mpx.shape
+    assert few.recall_concentration < even.recall_concentration
+
+
+def test_clusters_split_in_two_do_not_grow_with_the_area():
+    rates = estimate(bare=[0] * 20, beside=[2] * 20)
+    assert (rates.false_per_mpx.mean, rates.false_per_cluster.mean) == pytest.approx((1 / 100, 41 / 200))
+
+
+def test_a_proportions_interval_is_exact_and_counts_patients():
+    assert proportion([0] * 20, [1] * 20, range(20)).high == pytest.approx(0.1684, abs=1e-4)
+    assert proportion([1] * 5 + [0] * 15, [1] * 20, range(20))[1:] == pytest.approx((0.0866, 0.4910), abs=1e-4)
+    assert proportion([0] * 20, [1] * 20, [1, 2] * 10).high > 0.8
 
 
 def test_fusion_keeps_what_both_opinions_see_once():
@@ -86,8 +140,9 @@ def test_patches_cover_the_right_and_bottom_edges():
 
 
 def test_a_cluster_split_in_two_is_one_false_and_a_huge_box_finds_one():
-    assert match_one_to_one(np.array([[True], [True]])) == Tally(found=1, false=1)
-    assert match_one_to_one(np.array([[True, True, True]])) == Tally(found=1, missed=2)
+    assert match_in_order(np.array([[True], [True]])).tolist() == [True, False]
+    assert match_in_order(np.array([[True, True, True]])).tolist() == [True]
+    assert match_in_order(np.array([[True, True], [True, False]])).tolist() == [True, True]
 
 
 def test_a_split_keeps_groups_whole_and_positives_in_every_part():

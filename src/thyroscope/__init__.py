@@ -23,6 +23,9 @@ _HOMES = {
     "GAFMClassifier": "studies.estimators",
     "DistributionBalancedKFold": "studies.estimators",
     "screen_smear": "cytology.screening",
+    "Rule": "cytology.terms",
+    "validate_smear_fields": "studies.smear_validation",
+    "validate_smear_slides": "studies.slide_validation",
     "simulate_smear": "cytology.simulation",
     "InputError": "io.errors",
     "ThyroscopeError": "io.errors",
@@ -35,6 +38,7 @@ __all__ = [
     "Hints",
     "InputError",
     "Layout",
+    "Rule",
     "ScoreCard",
     "ThyroscopeError",
     "__version__",
@@ -49,11 +53,14 @@ __all__ = [
     "study_card",
     "validate_cad",
     "validate_card",
+    "validate_smear_fields",
+    "validate_smear_slides",
 ]
 
 if TYPE_CHECKING:
     from thyroscope.cytology.screening import screen_smear
     from thyroscope.cytology.simulation import simulate_smear
+    from thyroscope.cytology.terms import Rule
     from thyroscope.io.errors import InputError, ThyroscopeError
     from thyroscope.scorecard.card import Card
     from thyroscope.studies.cad_validation import validate_cad
@@ -64,6 +71,8 @@ if TYPE_CHECKING:
     from thyroscope.studies.cohorts import Layout
     from thyroscope.studies.estimators import DistributionBalancedKFold, GAFMClassifier, ScoreCard
     from thyroscope.studies.haibrid import study_card
+    from thyroscope.studies.slide_validation import validate_smear_slides
+    from thyroscope.studies.smear_validation import validate_smear_fields
     from thyroscope.ultrasound.assessment import assess
     from thyroscope.ultrasound.cad import Cad
     from thyroscope.ultrasound.cad_batch import score_images

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from thyroscope.cli.smear import show_screening
+from thyroscope.cli.smear_view import show_screening
 from thyroscope.cli.terminal import progress, say
 
 _NODULE = {

@@ -1,14 +1,13 @@
 """`thyroscope smear`."""
 
-from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+from thyroscope.cli.smear_view import show_field_validation, show_screening, show_slide_validation, show_training
 from thyroscope.cli.terminal import (
-    RESEARCH_ONLY,
     AsJson,
     Backbone,
     DataDescription,
@@ -18,13 +17,8 @@ from thyroscope.cli.terminal import (
     progress,
     say,
     say_json,
-    say_table,
 )
-from thyroscope.cytology.terms import Evidence, Preparation, Verdict
-from thyroscope.io.values import percent
-
-if TYPE_CHECKING:
-    from thyroscope.cytology.screening import Screening
+from thyroscope.cytology.terms import DEFAULT_STEPS, Evidence, Preparation, Rule
 
 app = typer.Typer(no_args_is_help=True, help="Did the needle get enough cells?")
 
@@ -33,28 +27,45 @@ SlidePreparation = Annotated[
     Preparation | None, typer.Option(help="How the slides were prepared.", case_sensitive=False)
 ]
 
-_NEXT_STEP = {
-    Verdict.ADEQUATE: "enough clusters were found",
-    Verdict.INADEQUATE: "too few clusters in these fields, so consider another pass",
-    Verdict.REVIEW: "a person must look at the slide",
-}
-_CANDIDATES_SHOWN = 5
+Model = Annotated[Path | None, typer.Option(help="A smear bundle, in place of the simulated starter.")]
+Labels = Annotated[Path | None, typer.Option(help="The file or folder of labels, where there are several.")]
+LabelClass = Annotated[list[str] | None, typer.Option(help="The clusters' class, where the labels have several.")]
+ClustersNeeded = Annotated[int, typer.Option(help="The true clusters that make a smear adequate.")]
+ToleratedError = Annotated[float, typer.Option(help="The chance that a slide one cluster short is called adequate.")]
+CountThreshold = Annotated[
+    int | None, typer.Option(help="FNA-Net's rule instead: adequate from this plain count, whatever the area.")
+]
 
 
 @app.command()
 def screen(
-    path: Annotated[Path, typer.Argument(help="A picture, or a folder of one slide's fields, which must not overlap.")],
-    model: Annotated[Path | None, typer.Option(help="A smear bundle, in place of the simulated starter.")] = None,
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            help="A folder of one slide's fields, a picture or a whole-slide file. Several, of one nodule, add up."
+        ),
+    ],
+    model: Model = None,
     microns_per_pixel: MicronsPerPixel = None,
     preparation: SlidePreparation = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for the overlays and screening.json.")] = None,
+    clusters_needed: ClustersNeeded = Rule.clusters_needed,
+    tolerated_error: ToleratedError = Rule.tolerated_error,
+    count_threshold: CountThreshold = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for overlays, QuPath GeoJSON and screening.json.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Count the follicular clusters on a slide, and give a verdict."""
     from thyroscope.cytology.screening import screen_smear
 
+    rule = Rule(clusters_needed=clusters_needed, tolerated_error=tolerated_error, count_threshold=count_threshold)
     result = screen_smear(
-        path, model=model, microns_per_pixel=microns_per_pixel, preparation=preparation, out=out, progress=progress
+        paths,
+        model=model,
+        microns_per_pixel=microns_per_pixel,
+        preparation=preparation,
+        rule=rule,
+        out=out,
+        progress=progress,
     )
     if as_json:
         say_json(result.to_dict())
@@ -63,31 +74,46 @@ def screen(
     finish_batch([field.error for field in result.fields if field.error])
 
 
-def show_screening(result: "Screening", out: Path | None) -> None:
-    say(
-        f"Verdict: {result.verdict}{' (simulated slide)' if result.simulated else ''}: {_NEXT_STEP[result.verdict]}.",
-        style="bold",
-    )
-    for reason in result.reasons:
-        say(reason)
-    counted = sum(not (field.declined or field.error or field.copy_of) for field in result.fields)
-    say(f"Clusters: {result.count} ({result.sure_count} sure). Fields counted: {counted} of {len(result.fields)}.")
-    if result.probability_adequate is not None:
-        say(
-            f"The count alone suggests {result.suggested}: the chance of six true clusters is "
-            f"{percent(result.probability_adequate)}, allowing for {result.expected_false:g} false detections."
-        )
-    for reason, count in Counter(
-        field.declined or "a copy" for field in result.fields if field.declined or field.copy_of
-    ).items():
-        say(f"Not counted, {reason}: {count}.")
-    if result.verdict is Verdict.REVIEW and result.candidates:
-        best = result.candidates[:_CANDIDATES_SHOWN]
-        say_table(
-            ["Best candidates", "Box", "Score"], ([each.field, str(each.box), f"{each.score:.2f}"] for each in best)
-        )
-    say(f"Overlays: {out / 'overlays'}" if out else "Add --out DIR to see the overlays.")
-    say(f"Model {result.model}. {RESEARCH_ONLY}", style="dim")
+@app.command()
+def validate(
+    path: Annotated[Path, typer.Argument(help="A folder of labelled fields, or a table with `slide` and `adequate`.")],
+    model: Model = None,
+    out: Annotated[Path | None, typer.Option(help="An HTML report to write.")] = None,
+    microns_per_pixel: MicronsPerPixel = None,
+    preparation: SlidePreparation = None,
+    labels: Labels = None,
+    label_class: LabelClass = None,
+    clusters_needed: ClustersNeeded = Rule.clusters_needed,
+    tolerated_error: ToleratedError = Rule.tolerated_error,
+    count_threshold: CountThreshold = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a frozen model on new labelled fields, or on slides against the laboratory's final adequacy."""
+    from thyroscope.studies.reports import page_path, write_page
+    from thyroscope.studies.slide_validation import SlideValidation, validate_smear_slides
+    from thyroscope.studies.smear_validation import FieldValidation, validate_smear_fields
+
+    page = out and page_path(out, path)
+    rule = Rule(clusters_needed=clusters_needed, tolerated_error=tolerated_error, count_threshold=count_threshold)
+    shared: dict[str, Any] = {
+        "model": model,
+        "microns_per_pixel": microns_per_pixel,
+        "rule": rule,
+        "progress": progress,
+    }
+    result: FieldValidation | SlideValidation
+    if path.is_dir():
+        result = validate_smear_fields(path, labels=labels, label_classes=label_class or (), **shared)
+    else:
+        result = validate_smear_slides(path, preparation=preparation, **shared)
+    if page:
+        write_page(page, "smear_fields" if path.is_dir() else "smear_slides", validation=result)
+    if as_json:
+        say_json(result)
+    else:
+        show_field_validation(result) if isinstance(result, FieldValidation) else show_slide_validation(result)
+        say(f"Report: {page}" if page else "Add --out REPORT.html for the whole report.")
+    finish_batch(result.errors)
 
 
 @app.command()
@@ -115,15 +141,19 @@ class Recipe(StrEnum):
 
 @app.command()
 def train(
-    folder: Annotated[Path, typer.Argument(help="A folder with images/ and boxes.csv.")],
+    folder: Annotated[
+        Path, typer.Argument(help="A folder with images/, and boxes.csv, masks/, COCO or QuPath labels.")
+    ],
     out: Annotated[Path, typer.Option(help="A new folder for the bundle.")],
     recipe: Annotated[Recipe, typer.Option(help="One light trunk with both of FNA-Net's opinions.")] = Recipe.FAST,
     microns_per_pixel: MicronsPerPixel = None,
     preparation: SlidePreparation = None,
     evidence: Annotated[Evidence, typer.Option(help="What the labels rest on.")] = Evidence.NOT_STATED,
+    labels: Labels = None,
+    label_class: LabelClass = None,
     backbone: Backbone = "mobilenetv3_large_100.ra_in1k",
     pretrained: Pretrained = True,
-    steps: Annotated[int, typer.Option(min=1, help="Batches of 16 crops to train on.")] = 1200,
+    steps: Annotated[int, typer.Option(min=1, help="Batches of 16 crops for each of three networks.")] = DEFAULT_STEPS,
     seed: Seed = 0,
     data_description: DataDescription = "",
     as_json: AsJson = False,
@@ -134,6 +164,8 @@ def train(
     manifest = train_smear(
         folder,
         out,
+        labels=labels,
+        label_classes=label_class or (),
         backbone=backbone,
         pretrained=pretrained,
         steps=steps,
@@ -146,19 +178,5 @@ def train(
     )
     if as_json:
         say_json(manifest.model_dump(mode="json"))
-        return
-    from thyroscope.cytology.validity import model_shortcomings
-
-    results = manifest.results
-    say(f"Wrote {manifest.id} ({recipe} recipe) to {out}. Split by {manifest.training['split_by']}.")
-    say(
-        f"On {results['held_out_fields']} held-out fields: "
-        f"precision {results['precision']}, recall {results['recall']}, F1 {results['f1']}."
-    )
-    if manifest.training["fields_without_group"]:
-        say(
-            f"{manifest.training['fields_without_group']} fields have no row to say whose they are, "
-            "and were only trained on."
-        )
-    if shortcomings := model_shortcomings(manifest):
-        say("Its verdict will always be 'review'.", *shortcomings)
+    else:
+        show_training(manifest, out)

@@ -26,3 +26,9 @@ def around(centres: ArrayLike, sides: ArrayLike) -> Boxes:
 
 def clipped(boxes: Boxes, size_px: tuple[int, int]) -> Boxes:
     return np.asarray(np.clip(boxes, 0, size_px * 2))
+
+
+def warped(boxes: Boxes, warp: NDArray[np.float64]) -> Boxes:
+    """Under a 2 x 3 affine map. Each becomes the box of its inscribed ellipse, so a turn does not swell it."""
+    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    return around(centres @ warp[:, :2].T + warp[:, 2], np.sqrt(sides**2 @ warp[:, :2].T ** 2))

@@ -3,34 +3,45 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from thyroscope.cytology.fields import Field, read_field
+import cv2
+import numpy as np
+
+from thyroscope.cytology.fields import Field, Frame
+from thyroscope.cytology.fusion import NOTHING, Detections
 from thyroscope.cytology.geometry import decode, network_input
 from thyroscope.cytology.model import SmearManifest
+from thyroscope.cytology.registration import Landmarks, detail
+from thyroscope.cytology.terms import Objection
 from thyroscope.io.errors import InputError
+from thyroscope.io.pictures import Pixels
 from thyroscope.models import SHIPPED
 from thyroscope.models.bundle import read_bundle
+from thyroscope.models.runtime import Floats
 
-MAX_WORKING_PIXELS = 16_000_000
 _MAX_ENLARGEMENT = 2
+_SEAM_SLACK_PX = 24
+_SECOND_LOOK_SHARE = 0.4  # of the threshold. Where the first network sees less, the others are not asked
 
 
-@dataclass(frozen=True)
-class Cluster:
-    field: str
-    """The file's name."""
-    box: tuple[int, ...]
-    """xmin, ymin, xmax, ymax in the pixels of the upright picture."""
-    score: float
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExaminedField:
-    field: Field
-    clusters: list[Cluster]
-    """Those that count."""
-    candidates: list[Cluster]
+    """What is kept of a field once its pixels are let go. Boxes are in working pixels, best first."""
+
+    frame: Frame
+    digest: bytes
+    declined: Objection | None
+    clusters: Detections
+    candidates: Detections
     """For a person to look at: below the threshold, or in a declined field."""
-    declined: str | None
+    landmarks: list[Landmarks]
+    """For each cluster of a picture. A tile needs none, nor `grey_jpeg`."""
+    grey_jpeg: bytes
+
+    def grey(self) -> Pixels:
+        return np.asarray(cv2.imdecode(np.frombuffer(self.grey_jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+    def detail(self) -> Floats:
+        return detail(self.grey())
 
 
 class Detector:
@@ -39,7 +50,7 @@ class Detector:
     def __init__(self, model: str | Path | None = None) -> None:
         bundle = read_bundle(Path(model or SHIPPED / "simulated-starter"), SmearManifest)
         self.manifest = bundle.manifest
-        self._network = bundle.network
+        self._first, self._others = bundle.network, list(bundle.parts.values())
 
     def reduction(self, microns_per_pixel: float | None) -> float:
         """What brings fields to the model's scale, where both scales are known."""
@@ -54,20 +65,32 @@ class Detector:
             )
         return reduction
 
-    def examine(self, path: Path, *, reduction: float) -> ExaminedField:
-        field = read_field(path, reduction=reduction)
-        if field.area_mpx * 1e6 > MAX_WORKING_PIXELS:
-            raise InputError(
-                f"{path}: past the limit of {MAX_WORKING_PIXELS // 10**6} megapixels at the model's scale. "
-                "Cut it into fields."
-            )
+    def detect(self, field: Field) -> tuple[Detections, Objection | None]:
+        """All that the network finds, and any reason not to count it. Dark and empty fields skip the network."""
         if objection := field.plain_objection():
-            return ExaminedField(field, [], [], objection)
-        outputs = self._network(network_input(field.flat))
-        found = decode(outputs, field.working_px)
-        boxes = (found.boxes * field.box_scale).round().astype(int).tolist()
-        ranked = [Cluster(path.name, tuple(box), float(score)) for box, score in zip(boxes, found.scores, strict=True)]
-        if not outputs["novelty"] <= self.manifest.novelty_limit:
-            return ExaminedField(field, [], ranked, "blurred, or unlike the model's training fields")
-        counted = len(found.at_least(self.manifest.score_threshold).scores)
-        return ExaminedField(field, ranked[:counted], ranked[counted:], None)
+            return NOTHING, objection
+        picture = network_input(field.flat)
+        outputs = self._first(picture)
+        if field.sharpness() < self.manifest.sharpness_limit:
+            objection = Objection.BLURRED
+        elif not outputs["novelty"] <= self.manifest.novelty_limit:
+            objection = Objection.UNLIKE
+        elif outputs["centres"].max() >= _SECOND_LOOK_SHARE * self.manifest.score_threshold:
+            opinions = [outputs, *(network(picture) for network in self._others)]
+            outputs = {name: np.mean([each[name] for each in opinions], axis=0) for name in outputs}
+        return decode(outputs, field.frame.working_px), objection
+
+    def examine(self, field: Field) -> ExaminedField:
+        found, declined = self.detect(field)
+        frame = field.frame
+        if tile := frame.source.tile:
+            own = frame.to_working(np.array(tile.own, float))
+            centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+            is_own = (centres > own[:2] - _SEAM_SLACK_PX) & (centres < own[2:] + _SEAM_SLACK_PX)
+            found = found[is_own[:, 0] & is_own[:, 1]]
+        counted = (found.scores >= self.manifest.score_threshold) & (declined is None)
+        landmarks, jpeg = [], b""
+        if not (tile or declined):
+            landmarks = [Landmarks.around(field.grey, box) for box in found.boxes[counted]]
+            jpeg = cv2.imencode(".jpg", field.grey, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+        return ExaminedField(frame, field.digest, declined, found[counted], found[~counted], landmarks, jpeg)

@@ -1,23 +1,29 @@
-"""One microscope field: where it comes from, and its pixels with the uneven light divided out."""
+"""One microscope field, or one tile of a whole slide, with the uneven light divided out."""
 
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from thyroscope.cytology.boxes import Boxes
+from thyroscope.cytology.terms import Objection
 from thyroscope.io.documents import Record
 from thyroscope.io.errors import InputError
-from thyroscope.io.files import list_files
-from thyroscope.io.pictures import PICTURE_SUFFIXES, Pixels, read_picture
+from thyroscope.io.pictures import Picture, Pixels, read_picture
+from thyroscope.io.whole_slides import Region, WholeSlide
 
 GLASS_LEVEL = 160
 """The value of bare glass in a flattened field."""
+MAX_WORKING_PIXELS = 16_000_000
 _LIGHT_BLOCK_PX = 16
+_STRAY_LIGHT = 6  # added before dividing, so that the black around an eyepiece's circle does not become noise
 _MIN_SIDE_PX = 32
 
 
@@ -31,75 +37,109 @@ class SimulatorMark(Record):
 
 
 @dataclass(frozen=True)
-class Field:
+class Tile:
+    slide: WholeSlide
+    region: Region
+    own: Region
+    """The part of `region` that no other tile answers for. The rest is a margin."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a field's pixels are stored."""
+
     path: Path
+    tile: Tile | None = None
+
+    def read(self, reduction: float) -> Picture:
+        if not self.tile:
+            return read_picture(self.path, reduction=reduction)
+        left, top, right, bottom = self.tile.region
+        return Picture(self.tile.slide.read(self.tile.region, reduction=reduction), (right - left, bottom - top), "")
+
+    @property
+    def origin_px(self) -> tuple[int, int]:
+        return self.tile.region[:2] if self.tile else (0, 0)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How a field's working pixels, which the model sees, lie in its file."""
+
+    source: Source
     size_px: tuple[int, int]
     """Width and height in the file."""
-    pixels: Pixels
-    """At the model's working size."""
-    flat: Pixels
+    working_px: tuple[int, int]
     mark: SimulatorMark | None
 
-    @property
-    def working_px(self) -> tuple[int, int]:
-        return self.flat.shape[1], self.flat.shape[0]
+    def to_file(self, boxes: Boxes) -> Boxes:
+        return np.asarray(boxes * self._scale + self.source.origin_px * 2)
+
+    def to_working(self, boxes: Boxes) -> Boxes:
+        return np.asarray((boxes - self.source.origin_px * 2) / self._scale)
 
     @property
-    def box_scale(self) -> list[float]:
-        """Multiplies a box in working pixels into one in the file's pixels."""
-        return [full / working for full, working in zip(self.size_px, self.working_px, strict=True)] * 2
+    def _scale(self) -> NDArray[np.float64]:
+        return np.tile(np.divide(self.size_px, self.working_px), 2)
 
     @property
     def area_mpx(self) -> float:
-        """In millions of working pixels."""
-        return math.prod(self.working_px) / 1e6
+        """In millions of working pixels, without a tile's margin."""
+        if not self.source.tile:
+            return math.prod(self.working_px) / 1e6
+        left, top, right, bottom = self.to_working(np.array(self.source.tile.own, float)).tolist()
+        return float((right - left) * (bottom - top) / 1e6)
 
-    @property
+
+@dataclass(frozen=True)
+class Field:
+    frame: Frame
+    flat: Pixels
+    brightness: float
+    """Of the better-lit parts of the picture, from 0 to 255."""
+
+    @cached_property
     def digest(self) -> bytes:
         """The same for two copies of one picture."""
-        return hashlib.sha256(self.pixels.tobytes()).digest()
+        return hashlib.sha256(self.flat.data).digest()
 
-    def plain_objection(self) -> str | None:
+    @cached_property
+    def grey(self) -> Pixels:
+        return np.asarray(cv2.cvtColor(self.flat, cv2.COLOR_RGB2GRAY))
+
+    def sharpness(self) -> float:
+        """The finest detail's strength, against that of detail some four times as coarse."""
+        fine = cv2.Laplacian(self.grey, cv2.CV_16S)
+        coarse = cv2.Laplacian(cv2.pyrDown(cv2.pyrDown(self.grey)), cv2.CV_16S)
+        return float(cv2.meanStdDev(fine)[1].item() / (cv2.meanStdDev(coarse)[1].item() + 0.1))
+
+    def plain_objection(self) -> Objection | None:
         """Why nothing can be counted here, where that needs no network."""
-        if min(self.working_px) < _MIN_SIDE_PX:
-            return "too small"
-        if np.median(self.pixels[::8, ::8].max(axis=2)) < 25:
-            return "too dark"
-        darkest, lightest, _, _ = cv2.minMaxLoc(cv2.blur(self.flat[..., 1], (3, 3)))
-        return "blank" if lightest - darkest < 6 else None
+        if min(self.frame.working_px) < _MIN_SIDE_PX:
+            return Objection.TOO_SMALL
+        if self.brightness < 25:
+            return Objection.DARK
+        darkest, lightest, _, _ = cv2.minMaxLoc(cv2.blur(self.grey, (3, 3)))
+        return Objection.EMPTY if lightest - darkest < 6 else None
 
 
-def check_scale(microns_per_pixel: float | None) -> None:
-    if microns_per_pixel is not None and not 0.01 <= microns_per_pixel <= 20:
-        raise InputError(f"{microns_per_pixel:g} microns a pixel is outside the range 0.01 to 20. Check the unit.")
-
-
-def list_fields(path: Path) -> list[Path]:
-    """A picture, or the pictures of a folder (of its `images/`, if it has one)."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Check the path.")
-    if not path.is_dir():
-        return [path]
-    folder = path / "images" if (path / "images").is_dir() else path
-    if found := list_files(folder, PICTURE_SUFFIXES):
-        return found
-    raise InputError(f"{folder}: no JPEG, PNG, TIFF or BMP pictures in this folder.")
-
-
-def read_field(path: Path, *, reduction: float) -> Field:
-    picture = read_picture(path, reduction=reduction)
+def read_field(source: Source, *, reduction: float) -> Field:
+    picture = source.read(reduction)
+    height, width = picture.pixels.shape[:2]
+    if width * height > MAX_WORKING_PIXELS:
+        raise InputError(
+            f"{source.path}: past the limit of {MAX_WORKING_PIXELS // 10**6} megapixels at the model's scale. "
+            "Cut it into fields, or save it as a tiled TIFF."
+        )
     try:
         mark = SimulatorMark.model_validate_json(picture.comment)
     except ValidationError:
         mark = None
     if mark and mark.size_px != picture.size_px:  # an editor resized it and kept the comment
         mark = None
-    return Field(path, picture.size_px, picture.pixels, _flatten(picture.pixels), mark)
-
-
-def _flatten(pixels: Pixels) -> Pixels:
-    height, width = pixels.shape[:2]
     coarse_px = (max(1, width // _LIGHT_BLOCK_PX), max(1, height // _LIGHT_BLOCK_PX))
-    blocks = cv2.resize(pixels, coarse_px, interpolation=cv2.INTER_AREA).astype(np.float32)
-    light = cv2.resize(cv2.GaussianBlur(blocks, (0, 0), 2) + 1, (width, height))
-    return np.asarray(cv2.divide(pixels, light, scale=GLASS_LEVEL, dtype=cv2.CV_8U))
+    blocks = cv2.resize(picture.pixels, coarse_px, interpolation=cv2.INTER_AREA).astype(np.float32)
+    light = cv2.resize(cv2.GaussianBlur(blocks, (0, 0), 2) + _STRAY_LIGHT, (width, height))
+    flat = cv2.divide(picture.pixels + np.float32(_STRAY_LIGHT), light, scale=GLASS_LEVEL, dtype=cv2.CV_8U)
+    brightness = float(np.quantile(blocks.max(axis=2), 0.75))
+    return Field(Frame(source, picture.size_px, (width, height), mark), np.asarray(flat), brightness)

@@ -16,9 +16,14 @@ class Detections:
     boxes: Boxes
     scores: NDArray[np.float64]
 
-    def at_least(self, score: float) -> "Detections":
-        keep = self.scores >= score
+    def __getitem__(self, keep: NDArray[np.bool_]) -> "Detections":
         return Detections(self.boxes[keep], self.scores[keep])
+
+    def at_least(self, score: float) -> "Detections":
+        return self[self.scores >= score]
+
+
+NOTHING = Detections(as_boxes([]), np.empty(0))
 
 
 def fuse(detector: Detections, positive_patches: Boxes) -> Detections:

@@ -1,22 +1,23 @@
-"""Labelled fields: a folder with `images/` and `boxes.csv`, checked as a whole before any training."""
+"""Labelled fields, checked as a whole before any training or validation."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
-from thyroscope.cytology.boxes import Boxes, areas, as_boxes, clipped
-from thyroscope.cytology.fields import Field, list_fields, read_field
+from thyroscope.cytology.annotations import read_annotations
+from thyroscope.cytology.boxes import Boxes, areas, clipped, overlaps
+from thyroscope.cytology.fields import Field, Source, read_field
+from thyroscope.cytology.slides import Slide
 from thyroscope.io.batches import in_parallel
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.progress import Progress, silent
-from thyroscope.io.tables import read_table
-from thyroscope.io.values import Quantity, fold, is_blank
+from thyroscope.io.whole_slides import WholeSlide, is_whole_slide
 
-BOX_COLUMNS = ("xmin", "ymin", "xmax", "ymax")
-_COORDINATE = Quantity(-1000, 100_000, "px")
 _MIN_WORKING_SIDE_PX = 30
+_MAX_BARE_TILES = 60  # of each whole slide
+_MIN_SHARE_IN_TILE = 0.25
 
 
 @dataclass(frozen=True)
@@ -25,74 +26,80 @@ class LabelledField:
     boxes: Boxes
     """In working pixels."""
     group: str | None
-    """None for an image that no row assigns to a patient or group."""
+    """None for an image that nothing assigns to a patient or group."""
 
 
-@dataclass(frozen=True)
-class LabelledFields:
-    fields: list[LabelledField]
-    split_by: str
-    reduction: int
-    """The most that fields can shrink while the median box stays large enough to recognise."""
+class LabelledFolder:
+    """A folder's labels. Its pictures are read only when asked for, at the size asked for."""
 
+    def __init__(self, folder: Path, *, labels: Path | None = None, label_classes: Sequence[str] = ()) -> None:
+        self._annotations = read_annotations(folder, labels)
+        with located(labels or folder):
+            self._boxes = self._annotations.boxes(label_classes)
+        self.split_by = self._annotations.split_by
+        self._groups = (
+            {path: path.name for path in self._boxes} if self.split_by == "image" else self._annotations.groups
+        )
+        self._slides = {path: Slide(path, whole=WholeSlide(path)) for path in self._boxes if is_whole_slide(path)}
+        self.sides_px = np.sqrt(np.concatenate([[], *map(areas, self._boxes.values())]))
 
-def read_labelled_fields(folder: Path, *, progress: Progress = silent) -> LabelledFields:
-    """An image with no row, or a row with a blank box, has no cluster."""
-    paths = {path.name: path for path in list_fields(folder)}
-    table = read_table(folder / "boxes.csv", required=["image", *BOX_COLUMNS], optional=["patient_id", "group"])
-    split_by = next(name for name in ("patient_id", "group", "image") if name in table.columns)
-    boxes: dict[str, list[list[float]]] = defaultdict(list)
-    groups = {name: name for name in paths} if split_by == "image" else {}
-
-    def take(record: dict[str, str]) -> None:
-        name = PureWindowsPath(record["image"]).name
-        if name not in paths:
-            raise InputError(f"there is no picture {name!r} in {folder / 'images'}. Correct the name or the row.")
-        if split_by != "image":
-            if is_blank(record[split_by]):
-                raise InputError(f"{split_by} is blank. Fill it in, so that no patient is on both sides of the split.")
-            if groups.setdefault(name, fold(record[split_by])) != fold(record[split_by]):
-                raise InputError(f"{name} has another {split_by} in an earlier row. Correct one.")
-        if not all(is_blank(record[column]) for column in BOX_COLUMNS):
-            box = _parse_box(record, table.grouping_marks)
-            if box not in boxes[name]:
-                boxes[name].append(box)
-
-    table.parse(take)
-    if not boxes:
-        raise InputError(f"{table.path}: no row has a box, so there is nothing to learn.")
-    median_px = np.median(np.sqrt(areas(as_boxes([box for each in boxes.values() for box in each]))))
-    reduction = next((factor for factor in (8, 4, 2) if median_px / factor >= _MIN_WORKING_SIDE_PX), 1)
-
-    def load(name: str) -> LabelledField:
-        field, given = read_field(paths[name], reduction=reduction), as_boxes(boxes.get(name, []))
-        inside = clipped(given, field.size_px)
-        if (areas(inside) < areas(given) / 2).any():
+    @property
+    def microns_per_pixel(self) -> float | None:
+        """As whole-slide files state it."""
+        scales = [slide.microns_per_pixel for slide in self._slides.values() if slide.microns_per_pixel]
+        if scales and max(scales) > 1.05 * min(scales):
             raise InputError(
-                f"{table.path}: a box lies outside {name}, which is {field.size_px[0]} x {field.size_px[1]} pixels. "
+                f"the slides' scales run from {min(scales):g} to {max(scales):g} microns a pixel. Use one."
+            )
+        return float(np.median(scales)) if len(scales) == len(self._boxes) > 0 else None
+
+    def fitting_reduction(self) -> int:
+        """The most that fields can shrink while the median box stays large enough to recognise."""
+        return next((each for each in (8, 4, 2) if np.median(self.sides_px) / each >= _MIN_WORKING_SIDE_PX), 1)
+
+    def sources(self, reduction: float) -> list[Source]:
+        return [source for path in self._boxes for source in self._sources(path, reduction)]
+
+    def read(self, source: Source, reduction: float) -> LabelledField:
+        field, given = read_field(source, reduction=reduction), self._boxes[source.path]
+        frame = field.frame
+        boxes = frame.to_working(given)
+        inside = clipped(boxes, frame.working_px)
+        if source.tile:
+            inside = inside[areas(inside) >= _MIN_SHARE_IN_TILE * areas(boxes)]
+        elif (drawn_on := self._annotations.sizes_px.get(source.path, frame.size_px)) != frame.size_px:
+            raise InputError(
+                "{}: the upright picture is {} x {} pixels, and its labels were drawn on {} x {}. "
+                "Label it as it is shown, at full size.".format(source.path, *frame.size_px, *drawn_on)
+            )
+        elif (areas(inside) < areas(boxes) / 2).any():
+            raise InputError(
+                f"a box lies outside {source.path.name}, which is {frame.size_px[0]} x {frame.size_px[1]} pixels. "
                 "Give boxes in the pixels of the upright picture."
             )
-        return LabelledField(field, inside / field.box_scale, groups.get(name))
+        return LabelledField(field, inside, self._groups.get(source.path))
 
-    fields = list(progress(in_parallel(load, paths), len(paths), "Reading fields"))
-    return LabelledFields(_without_copies(fields), split_by, reduction)
+    def read_all(self, reduction: float, progress: Progress = silent) -> list[LabelledField]:
+        """A copy could land on the other side of a split, so each picture is kept once."""
+        sources = self.sources(reduction)
+        kept: dict[bytes, LabelledField] = {}
+        for each in progress(
+            in_parallel(lambda source: self.read(source, reduction), sources), len(sources), "Reading fields"
+        ):
+            first = kept.setdefault(each.field.digest, each)
+            if len(first.boxes) != len(each.boxes):
+                names = (one.field.frame.source.path for one in (each, first))
+                raise InputError("{}: a copy of {.name} with other labels. Remove one.".format(*names))
+        return list(kept.values())
 
-
-def _parse_box(record: dict[str, str], grouping_marks: str) -> list[float]:
-    box = []
-    for column in BOX_COLUMNS:
-        with located(f"column {column}"):
-            box.append(_COORDINATE.parse(record[column], grouping_marks=grouping_marks))
-    if box[2] <= box[0] or box[3] <= box[1]:
-        raise InputError("the box is empty. xmax and ymax are its far corner, not its width and height.")
-    return box
-
-
-def _without_copies(fields: list[LabelledField]) -> list[LabelledField]:
-    """A copy could land on the other side of the split, so each picture is kept once."""
-    kept: dict[bytes, LabelledField] = {}
-    for each in fields:
-        first = kept.setdefault(each.field.digest, each)
-        if len(first.boxes) != len(each.boxes):
-            raise InputError(f"{each.field.path}: a copy of {first.field.path.name} with other labels. Remove one.")
-    return list(kept.values())
+    def _sources(self, path: Path, reduction: float) -> list[Source]:
+        """Of a whole slide, every tile with a cluster and an even sample of the others."""
+        if not (slide := self._slides.get(path)):
+            return [Source(path)]
+        tiles = slide.sources(reduction, margin_px=0)
+        covered = overlaps(np.array([each.tile.region for each in tiles if each.tile], float), self._boxes[path])
+        if (covered.sum(axis=0) < areas(self._boxes[path]) / 2).any():
+            raise InputError(f"a box lies outside the scanned part of {path.name}. Give boxes in its full-size pixels.")
+        bare = np.flatnonzero(~covered.any(axis=1))
+        left_out = np.random.default_rng(0).permutation(bare)[_MAX_BARE_TILES:]
+        return [tiles[index] for index in np.delete(np.arange(len(tiles)), left_out)]

@@ -4,9 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from thyroscope.cytology.error_rates import ErrorRates
 from thyroscope.cytology.terms import Evidence, Preparation
-from thyroscope.cytology.verdict import ErrorRates
 from thyroscope.models.bundle import Manifest
+
+
+def fingerprint(digest: bytes) -> str:
+    return digest.hex()[:8]
 
 
 class SmearManifest(Manifest):
@@ -25,9 +29,11 @@ class SmearManifest(Manifest):
     evidence: Evidence
     score_threshold: float = Field(gt=0, lt=1)
     """A detection counts as a cluster from this score."""
-    sure_threshold: float = Field(gt=0, lt=1)
-    """The verdict rests on the clusters that reach this stricter score."""
+    sharpness_limit: float = Field(ge=0)
+    """A field below this is blurred."""
     held_out_patients: int = Field(ge=0)
     """Zero unless every field had a `patient_id`."""
-    error_rates: ErrorRates
-    """Of the sure clusters."""
+    training_fields: str
+    """Eight hexadecimal digits of each one's SHA-256, by which a validation knows them."""
+    error_rates: list[ErrorRates] = Field(min_length=1)
+    """At `score_threshold` and at stricter scores, of which the verdict uses one."""

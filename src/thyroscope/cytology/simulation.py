@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from thyroscope.cytology.annotations import BOX_COLUMNS
 from thyroscope.cytology.fields import SimulatorMark
-from thyroscope.cytology.labels import BOX_COLUMNS
 from thyroscope.cytology.rendering import FIELD_PX, MAX_CLUSTERS_A_FIELD, MICRONS_PER_PIXEL, SlideLook, render_field
 from thyroscope.io.batches import in_parallel
 from thyroscope.io.errors import InputError

@@ -1,121 +1,97 @@
-"""From a count of detections to the probability that the slide holds enough true clusters.
+"""From detections and a model's error rates to the probability that the slide holds enough true clusters."""
 
-The count is the true clusters that were found, plus false detections, which grow with the area scanned:
-
-    count = Binomial(true clusters, recall) + Poisson(false rate x area)
-
-A slide's recall follows a beta distribution and its false rate a gamma one. Their width covers both the
-uncertainty of the held-out measurement and the variation between slides.
-"""
-
-import math
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from pydantic import Field
+from numpy.typing import ArrayLike
 from scipy import special
 
-from thyroscope.cytology.terms import Verdict
-from thyroscope.io.documents import Record
+from thyroscope.cytology.error_rates import ErrorRates, Floats
+from thyroscope.cytology.terms import Rule, Verdict
 
-CLUSTERS_NEEDED = 6
-"""Bethesda: six groups of ten or more follicular cells."""
-TOLERATED_FALSE_ADEQUATE = 0.01
-TOLERATED_FALSE_INADEQUATE = 0.1
-_PRIOR_MEAN_CLUSTERS = 20  # of a geometric prior, which is nearly flat around the threshold
-# Few held-out slides can agree by chance, so the variation between slides is never taken as less than these.
-_MIN_RECALL_CORRELATION = 0.05
-_MIN_FALSE_RATE_VARIANCE = 0.25
-
-
-class ErrorRates(Record):
-    """How a model errs on a new slide."""
-
-    recall: float = Field(gt=0, lt=1)
-    recall_concentration: float = Field(gt=0)
-    """The sum of the beta distribution's two parameters."""
-    false_per_mpx: float = Field(gt=0)
-    """False detections in a million working pixels."""
-    false_shape: float = Field(gt=0)
-    """The gamma distribution's shape: one over its squared coefficient of variation."""
-
-    @classmethod
-    def estimate(cls, *, found: ArrayLike, true: ArrayLike, false: ArrayLike, area_mpx: ArrayLike) -> Self:
-        """Fit by moments, with Jeffreys priors, from one total for each held-out patient or group."""
-        hits, clusters, errors, area = (np.asarray(each, float) for each in (found, true, false, area_mpx))
-        recall = (hits.sum() + 0.5) / (clusters.sum() + 1)
-        excess = ((hits - recall * clusters) ** 2).sum() / (recall * (1 - recall)) - clusters.sum()
-        correlation = np.clip(excess / max((clusters * (clusters - 1)).sum(), 1), _MIN_RECALL_CORRELATION, 0.9)
-        recall_uncertainty = (1 + correlation * max(clusters.max() - 1, 0)) / (clusters.sum() + 2)
-        recall_spread = 1 - (1 - correlation) * (1 - recall_uncertainty)
-
-        rate = (errors.sum() + 0.5) / area.sum()
-        between = (errors * (errors - 1)).sum() / ((rate * area) ** 2).sum() - 1
-        between = max(between, _MIN_FALSE_RATE_VARIANCE)
-        rate_uncertainty = 1 / (errors.sum() + 0.5) + between * (area**2).sum() / area.sum() ** 2
-        return cls(
-            recall=recall,
-            recall_concentration=1 / recall_spread - 1,
-            false_per_mpx=rate,
-            false_shape=1 / ((1 + between) * (1 + rate_uncertainty) - 1),
-        )
-
-    def recalls(self) -> NDArray[np.float64]:
-        """Equally likely values of a slide's recall."""
-        a, b = self.recall_concentration * self.recall, self.recall_concentration * (1 - self.recall)
-        return np.asarray(special.betaincinv(a, b, (np.arange(400) + 0.5) / 400))
-
-    def false_counts(self, up_to: int, area_mpx: float) -> NDArray[np.float64]:
-        """The chance of 0, 1, ... `up_to` false detections in this area (negative binomial)."""
-        counts, shape, mean = np.arange(up_to + 1), self.false_shape, self.false_per_mpx * area_mpx
-        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1)
-        return np.asarray(
-            np.exp(ways - shape * math.log1p(mean / shape) + special.xlogy(counts, mean / (mean + shape)))
-        )
+_PRIOR_MEAN_OVER_NEEDED = 10 / 3  # of a geometric prior, which is nearly flat around the threshold
+_MAX_COUNT = 3000  # a larger count is judged as this one
 
 
 @dataclass(frozen=True)
 class Suggestion:
     verdict: Verdict
+    sure_threshold: float
+    sure_count: int
     probability_adequate: float
-    """That at least six true clusters lie in the fields counted."""
+    """That enough true clusters lie in the fields counted."""
     expected_false: float
 
 
-def suggest(count: int, rates: ErrorRates, *, area_mpx: float, counted_share: float = 1) -> Suggestion:
-    """Judge `count` detections in `area_mpx`, which is `counted_share` of the slide's fields.
+class Judge:
+    """Judges slides of one area, where `ladder` has a model's error rates from its counting threshold upward.
 
-    Fields that could not be counted may hide clusters. They hold back `inadequate`, and never help `adequate`.
+    The verdict rests on the rung that passes most slides with twice the clusters needed. That choice depends on
+    the area alone, not on the slide, so it spends none of the tolerated error.
     """
-    recalls, false = rates.recalls(), rates.false_counts(count, area_mpx)
-    probability = _probability_enough(recalls, false)
-    one_short_counts_less = np.convolve(_found_counts(CLUSTERS_NEEDED - 1, recalls), false)[:count].sum()
-    if min(probability, one_short_counts_less) >= 1 - TOLERATED_FALSE_ADEQUATE:
-        verdict = Verdict.ADEQUATE
-    elif _probability_enough(recalls * counted_share, false) <= TOLERATED_FALSE_INADEQUATE:
-        verdict = Verdict.INADEQUATE
-    else:
-        verdict = Verdict.REVIEW
-    return Suggestion(verdict, probability, rates.false_per_mpx * area_mpx)
+
+    def __init__(self, ladder: Sequence[ErrorRates], rule: Rule, *, area_mpx: float) -> None:
+        self._rule, self._area_mpx = rule, area_mpx
+        self._rates = max(ladder, key=self._power)
+        self._suggest = functools.cache(self._weigh)
+
+    def suggest(self, scores: ArrayLike, *, counted_share: float = 1) -> Suggestion:
+        """`scores` are those of the counted clusters, and `counted_share` is of the slide's fields.
+
+        Fields that could not be counted may hide clusters. They hold back `inadequate`, and never help `adequate`.
+        """
+        return self._suggest(np.size(scores), int(np.greater_equal(scores, self._rates.threshold).sum()), counted_share)
+
+    def _weigh(self, count: int, sure_count: int, counted_share: float) -> Suggestion:
+        rule, rates = self._rule, self._rates
+        judged = min(sure_count, _MAX_COUNT)
+        probability = self._probability_enough(judged, 1)
+        if rule.count_threshold:
+            enough, too_few = count >= rule.count_threshold, count < rule.count_threshold * counted_share
+        else:
+            one_short_counts_less = self._count_chances(rates, rule.clusters_needed - 1, judged)[:judged].sum()
+            enough = min(probability, one_short_counts_less) >= 1 - rule.tolerated_error
+            too_few = (
+                count < rule.clusters_needed
+                and self._probability_enough(judged, counted_share) <= rule.tolerated_false_inadequate
+            )
+        verdict = Verdict.ADEQUATE if enough else Verdict.INADEQUATE if too_few else Verdict.REVIEW
+        expected_false = rates.expected_false(self._area_mpx, rule.clusters_needed - 1)
+        return Suggestion(verdict, rates.threshold, sure_count, probability, expected_false)
+
+    def _count_chances(self, rates: ErrorRates, true: int, up_to: int) -> Floats:
+        """Of counting 0, 1, ... `up_to` on a slide with `true` clusters."""
+        false = rates.false_chances(up_to, self._area_mpx, true)
+        return np.convolve(_found_chances(true, rates.recalls()), false)[: up_to + 1]
+
+    def _power(self, rates: ErrorRates) -> float:
+        needed = self._rule.clusters_needed
+        reach = min(round(3 * needed + 20 * rates.expected_false(self._area_mpx, needed)), _MAX_COUNT)
+        one_short = self._count_chances(rates, needed - 1, reach).cumsum()
+        too_low = int(np.searchsorted(one_short, 1 - self._rule.tolerated_error))
+        # False detections are left out of this, or a rung that passes slides by them would look good.
+        passed = _found_chances(2 * needed, rates.recalls())[too_low + 1 :].sum()
+        return float(passed + 1e-3 * rates.recall / (too_low + 1))
+
+    def _probability_enough(self, count: int, counted_share: float) -> float:
+        """Bayes' rule. False detections are taken to be those of a slide one cluster short."""
+        needed = self._rule.clusters_needed
+        recalls = self._rates.recalls() * counted_share
+        false = self._rates.false_chances(count, self._area_mpx, needed - 1)
+        onward = 1 - 1 / (_PRIOR_MEAN_OVER_NEEDED * needed + 1)
+        too_few = sum(
+            (1 - onward) * onward**true * np.convolve(_found_chances(true, recalls), false)[count]
+            for true in range(needed)
+        )
+        # A geometric number of clusters, each found with one chance, gives a geometric number found.
+        onward_found = onward * recalls / (1 - onward * (1 - recalls))
+        found = ((1 - onward_found) * onward_found ** np.arange(count + 1)[:, None]).mean(axis=1)
+        return float(np.clip(1 - too_few / max(found @ false[::-1], 1e-300), 0, 1))
 
 
-def _found_counts(true: int, recalls: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The chance of finding 0, 1, ... of `true` clusters."""
+def _found_chances(true: int, recalls: Floats) -> Floats:
+    """Of finding 0, 1, ... of `true` clusters."""
     found = np.arange(true + 1)[:, None]
     return np.asarray((special.comb(true, found) * recalls**found * (1 - recalls) ** (true - found)).mean(axis=1))
-
-
-def _probability_enough(recalls: NDArray[np.float64], false: NDArray[np.float64]) -> float:
-    """Bayes' rule, for the count `len(false) - 1`."""
-    count = len(false) - 1
-    onward = _PRIOR_MEAN_CLUSTERS / (_PRIOR_MEAN_CLUSTERS + 1)
-    too_few = sum(
-        (1 - onward) * onward**true * np.convolve(_found_counts(true, recalls), false)[count]
-        for true in range(CLUSTERS_NEEDED)
-    )
-    # A geometric number of clusters, each found with one chance, gives a geometric number found.
-    onward_found = onward * recalls / (1 - onward * (1 - recalls))
-    found = ((1 - onward_found) * onward_found ** np.arange(count + 1)[:, None]).mean(axis=1)
-    return float(np.clip(1 - too_few / max(found @ false[::-1], 1e-300), 0, 1))

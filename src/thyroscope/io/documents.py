@@ -2,12 +2,23 @@
 
 import json
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from thyroscope.io.errors import InputError, reading
 from thyroscope.io.files import write_json
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse_as(model: type[Model], data: object, fix: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"damaged at '{where}': {first['msg']}. {fix}") from error
 
 
 class Record(BaseModel):
@@ -33,12 +44,7 @@ class Document(Record):
                     f"its format version is {data.get('format_version')!r}, and this thyroscope reads {known}. "
                     "Upgrade thyroscope."
                 )
-            try:
-                return cls.model_validate(data)
-            except ValidationError as error:
-                first = error.errors()[0]
-                where = ".".join(map(str, first["loc"]))
-                raise InputError(f"damaged at '{where}': {first['msg']}. Restore it from a copy.") from error
+            return parse_as(cls, data, "Restore it from a copy.")
 
     def write(self, path: Path) -> None:
         write_json(path, self.model_dump(mode="json"))

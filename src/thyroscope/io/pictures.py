@@ -16,6 +16,8 @@ from thyroscope.io.files import whole_file
 Pixels = NDArray[np.uint8]
 
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
+UNREAD_SUFFIXES = frozenset({".heic", ".heif", ".avif", ".webp"})
+"""Phones save these. They are refused by name, so that they do not go unnoticed in a folder."""
 MAX_PIXELS = 120_000_000
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
@@ -33,17 +35,23 @@ class Picture:
 
 def read_picture(path: Path, *, reduction: float = 1, background: str = "white") -> Picture:
     """Load a picture at 1/`reduction` of its size, with transparent parts laid over `background`."""
+    if path.suffix.lower() in UNREAD_SUFFIXES:
+        raise InputError(f"{path}: {path.suffix} pictures are not read. Export it as JPEG.")
     with reading(path, "a picture"), Image.open(path, formats=["JPEG", "PNG", "TIFF", "BMP"]) as file:
         check_pixel_limit(*file.size)
         if file.format == "TIFF" and getattr(file, "is_animated", False):
             raise InputError("this TIFF has several pages. Save each as a file of its own.")
         width, height = file.size
+        is_deep_colour = file.mode == "RGB" and file.format != "BMP" and any(";16" in str(tile.args) for tile in file.tile)
         file.draft("RGB", (math.ceil(width / reduction), math.ceil(height / reduction)))
         comment = file.info.get("comment", "")
         if file.format != "TIFF" and file.getexif().get(ExifTags.Base.Orientation) in {5, 6, 7, 8}:
             width, height = height, width  # Pillow gives a TIFF's size already turned
         ImageOps.exif_transpose(file, in_place=True)
-        pixels = _as_rgb(file, background)
+        pixels = as_rgb(file, background)
+        if is_deep_colour:  # Pillow keeps the high byte, which 12-bit data leaves dark
+            samples = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+            pixels = to_8_bit(np.asarray(samples)[..., ::-1])
     wanted = (max(1, round(width / reduction)), max(1, round(height / reduction)))
     if isinstance(comment, bytes):
         comment = comment.decode(errors="replace")
@@ -79,7 +87,7 @@ def to_8_bit(values: NDArray[np.generic]) -> Pixels:
     return np.asarray(np.clip(deep * (255 / white) + 0.5, 0, 255), np.uint8)
 
 
-def _as_rgb(image: Image.Image, background: str) -> Pixels:
+def as_rgb(image: Image.Image, background: str) -> Pixels:
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(to_8_bit(np.asarray(image)))
     elif image.has_transparency_data:

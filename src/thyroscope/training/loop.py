@@ -39,6 +39,7 @@ def fit(
     checkpoint: Path,
     run_id: str,
     progress: Progress,
+    allow_bfloat16: bool = True,
 ) -> None:
     """Minimise `loss(*outputs, *targets)` with AdamW on a cosine schedule, and leave the network on the CPU.
 
@@ -46,7 +47,9 @@ def fit(
     """
     _reuse_freed_memory()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    halved = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    halved = allow_bfloat16 and (
+        torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    )
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.02)
     first = _resume(checkpoint, run_id, network, optimiser)

@@ -21,12 +21,22 @@ def _separable(kernel: int) -> nn.Sequential:
     return nn.Sequential(_layer(_WIDTH, _WIDTH, kernel, groups=_WIDTH), _layer(_WIDTH, _WIDTH, 1))
 
 
+def _enhance(picture: Tensor) -> Tensor:
+    """Damp broad shading and compress the contrast, so that a faint cell shows beside black debris."""
+    shading = functional.avg_pool2d(functional.avg_pool2d(picture, 4), 3, 1, 1, count_include_pad=False)
+    detail = picture - functional.interpolate(0.75 * shading, scale_factor=4, mode="bilinear")
+    return 3 * detail / (0.5 + detail.abs())
+
+
 class SmearNetwork(nn.Module):
     """Gives logits in training, and probabilities with a novelty distance otherwise."""
 
     def __init__(self, backbone: str, *, pretrained: bool) -> None:
         super().__init__()
         self.trunk, channels = create_trunk(backbone, pretrained=pretrained, strides=(2, 4, CELL_PX, 2 * CELL_PX))
+        for module in self.trunk.modules():
+            if pretrained and getattr(module, "groups", 1) > 1:  # few weights, yet slow to train on a CPU
+                module.requires_grad_(False)
         self.fine = _layer(channels[2], _WIDTH, 1)
         self.coarse = nn.Sequential(_layer(channels[3], _WIDTH, 1), _separable(5))
         self.detector = nn.Sequential(_separable(5), _separable(3), nn.Conv2d(_WIDTH, 5, 1))
@@ -39,7 +49,7 @@ class SmearNetwork(nn.Module):
         self.novelty: nn.Module = nn.Identity()
 
     def forward(self, picture: Tensor) -> tuple[Tensor, ...]:
-        *early, fine, coarse = self.trunk(picture)
+        *early, fine, coarse = self.trunk(_enhance(picture))
         detected = self.detector(self.fine(fine) + functional.interpolate(self.coarse(coarse), scale_factor=2))
         centres = detected[:, 0] - 4  # centres are rare, so an untrained network starts by seeing none
         shapes, patches = detected[:, 1:], self.patch_classifier(coarse)[:, 0]

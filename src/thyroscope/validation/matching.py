@@ -26,18 +26,16 @@ class Tally:
 
     @property
     def f1(self) -> float:
-        return self.f_score(false_cost=1)
-
-    def f_score(self, *, false_cost: float) -> float:
-        """F-beta, where a false detection costs as much as `false_cost` misses."""
-        errors = (self.missed + false_cost * self.false) / (1 + false_cost)
-        return self.found / (self.found + errors) if self.found else 0
+        return 2 * self.found / max(2 * self.found + self.missed + self.false, 1)
 
 
-def match_one_to_one(hits: NDArray[np.bool_]) -> Tally:
-    """Pair as many as possible, where `hits[detection, true]` says that two overlap.
+def match_in_order(hits: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which detections are true, where `hits[detection, object]` says that two overlap and the best come first.
 
-    A true object found twice leaves one false detection.
+    As many as possible are paired one to one, so an object found twice leaves one false detection. Earlier ones are
+    preferred, so the answer holds for any number of the best.
     """
-    found = int(hits[linear_sum_assignment(hits, maximize=True)].sum())
-    return Tally(found, hits.shape[1] - found, hits.shape[0] - found)
+    rows, columns = linear_sum_assignment(hits * np.arange(len(hits), 0, -1)[:, None], maximize=True)
+    is_true = np.zeros(len(hits), bool)
+    is_true[rows] = hits[rows, columns]
+    return is_true

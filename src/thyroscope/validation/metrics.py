@@ -46,6 +46,34 @@ def bootstrap(patients: ArrayLike, *statistics: Statistic) -> list[Estimate]:
     ]
 
 
+def proportion(hits: ArrayLike, trials: ArrayLike, patients: ArrayLike) -> Estimate:
+    """Clopper and Pearson's interval, for the number of independent trials that the patients are worth.
+
+    A bootstrap would give no width where no patient has a hit. Each patient is then worth one trial.
+    """
+    from scipy import special
+
+    patient_of = np.unique(np.asarray(patients), return_inverse=True)[1]
+    yes, tried = (np.bincount(patient_of, np.asarray(each, float)) for each in (hits, trials))
+    if not tried.sum():
+        return Estimate(np.nan, np.nan, np.nan)
+    share, count = yes.sum() / tried.sum(), np.count_nonzero(tried)
+    variance = ((yes - share * tried) ** 2).sum() / tried.sum() ** 2 * count / max(count - 1, 1)
+    worth = np.clip(share * (1 - share) / variance, count, tried.sum()) if variance > 1e-12 else count
+    low = special.betaincinv(worth * share, worth * (1 - share) + 1, 0.025) if share else 0
+    high = special.betaincinv(worth * share + 1, worth * (1 - share), 0.975) if share < 1 else 1
+    return Estimate(*np.round([share, low, high], 4).tolist())
+
+
+def rate(counts: Floats, patients: ArrayLike) -> Estimate:
+    """The mean count a row. The interval is the bootstrap's or Poisson's, whichever reaches further."""
+    from scipy import special
+
+    resampled, total = bootstrap(patients, mean_statistic(counts))[0], counts.sum()
+    low, high = np.nan_to_num(special.gammaincinv([total, total + 1], [0.025, 0.975]) / len(counts)).round(4).tolist()
+    return Estimate(resampled.value, min(low, resampled.low), max(high, resampled.high))
+
+
 def counter(truth: ArrayLike, score: ArrayLike) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The distinct scores in rising order, and a function from the rows' weights to scores x (no, yes)."""
     scores, ranks = np.unique(np.asarray(score, float), return_inverse=True)

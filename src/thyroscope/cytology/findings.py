@@ -1,0 +1,77 @@
+"""The result of a screening, as `screening.json` stores it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from thyroscope.cytology.terms import Objection, Verdict
+from thyroscope.io.whole_slides import Region
+from thyroscope.version import __version__
+
+
+@dataclass(frozen=True)
+class Cluster:
+    field: str
+    """The file's name."""
+    box: tuple[int, ...]
+    """xmin, ymin, xmax, ymax in the pixels of the upright picture."""
+    score: float
+    slide: int
+    """Its place in `slides`, from 0."""
+
+
+@dataclass(frozen=True)
+class FieldReport:
+    field: str
+    slide: int
+    region: Region | None
+    """Of a whole slide's tile."""
+    count: int = 0
+    declined: Objection | None = None
+    copy_of: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class SlideReport:
+    path: str
+    count: int
+    microns_per_pixel: float | None
+    scale_source: str | None
+    """`given` or `file`."""
+    qupath_origin_px: tuple[int, int]
+    """What the GeoJSON takes off each box, because QuPath counts from the corner of the scanned part."""
+
+
+@dataclass(frozen=True)
+class Screening:
+    verdict: Verdict
+    suggested: Verdict
+    """From the count alone, whether or not the model is validated for this slide."""
+    count: int
+    sure_count: int
+    """The clusters that reach the stricter score, on which the verdict rests."""
+    probability_adequate: float | None
+    expected_false: float | None
+    reasons: list[str]
+    """Why the verdict is `review`."""
+    notes: list[str]
+    clusters: list[Cluster]
+    """Those counted. This list and the next three are ranked by score."""
+    candidates: list[Cluster]
+    repeats: list[Cluster]
+    """Further sightings of counted clusters."""
+    dirt: list[Cluster]
+    slides: list[SlideReport]
+    fields: list[FieldReport]
+    simulated: bool
+    model: str
+    settings: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `smear screen --json` prints."""
+        return {
+            "format": "thyroscope-screening",
+            "format_version": 1,
+            "thyroscope_version": __version__,
+            **asdict(self),
+        }

@@ -1,0 +1,121 @@
+"""Whether two fields show the same part of the slide, judged by their fine detail alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from thyroscope.cytology.boxes import Boxes, clipped
+from thyroscope.io.pictures import Pixels
+from thyroscope.models.runtime import Floats
+
+Warp = NDArray[np.float64]
+"""2 x 3: takes a point of the second field to the first."""
+
+SEAM_PX = 32
+"""An overlap narrower than this may hold too few landmarks."""
+_NOISE_LEVELS = 1.5  # detail weaker than this is taken for the camera's
+_LANDMARK_MARGIN_PX = 24
+_LANDMARKS_A_CLUSTER = 50
+_SEAM_REACH_PX = 120
+_SEAM_SLACK_PX = 24
+
+
+def detail(grey: Pixels) -> Floats:
+    """Fine structure at even contrast, so that a faint cell weighs as much as a black speck, and glass nothing."""
+    values = grey.astype(np.float32)
+    fine = cv2.GaussianBlur(values, (0, 0), 0.6) - cv2.blur(values, (5, 5))
+    return np.asarray(fine / cv2.sqrt(cv2.blur(fine * fine, (9, 9)) + _NOISE_LEVELS**2))
+
+
+def window(box: Boxes, margin_px: int = 0) -> tuple[slice, slice]:
+    """The rows and columns of one box."""
+    left, top, right, bottom = np.maximum(box.round() + np.array([-1, -1, 1, 1]) * margin_px, 0).astype(int).tolist()
+    return slice(top, bottom), slice(left, right)
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """SIFT keypoints in and around one cluster."""
+
+    points: Floats
+    descriptors: Pixels
+
+    @classmethod
+    def around(cls, grey: Pixels, box: Boxes) -> Self:
+        rows, columns = window(box, _LANDMARK_MARGIN_PX)
+        crop = grey[rows, columns].astype(np.float32)
+        fine = crop - cv2.blur(crop, (15, 15))
+        even = fine / cv2.sqrt(cv2.blur(fine * fine, (15, 15)) + 4 * _NOISE_LEVELS**2)
+        finder = cv2.SIFT.create(_LANDMARKS_A_CLUSTER, 3, 0.02, 10, 1.6, cv2.CV_8U)
+        points, descriptors = finder.detectAndCompute(np.clip(128 + 40 * even, 0, 255).astype(np.uint8), None)
+        places = np.array([point.pt for point in points], np.float32).reshape(-1, 2)
+        corner = np.array([columns.start, rows.start], np.float32)
+        return cls(places + corner, np.asarray(descriptors if points else [], np.uint8).reshape(-1, 128))
+
+
+def warp_from_points(first: Floats, second: Floats) -> Warp | None:
+    """The shift, turn and slight zoom on which at least three pairs of points agree."""
+    warp, agreeing = cv2.estimateAffinePartial2D(second, first, ransacReprojThreshold=1.5, maxIters=300)
+    if warp is None or len(np.unique(first[agreeing.ravel() > 0].round(), axis=0)) < 3:
+        return None
+    return np.asarray(warp) if 0.6 < np.hypot(*warp[0, :2]) < 1.6 else None
+
+
+class Edges:
+    """A field's detail at its left and right edges (axis 0), or at its top and bottom (1)."""
+
+    def __init__(self, grey: Pixels, *, axis: int) -> None:
+        whole = detail(grey).T if axis else detail(grey)
+        self._axis, self._across_px = axis, whole.shape[1]
+        self._start = np.pad(whole[:, :SEAM_PX], ((_SEAM_SLACK_PX, _SEAM_SLACK_PX), (0, 0)))
+        self._end = whole[:, -1:].copy()
+
+    def warp_to_carry_on(self, other: "Edges", box: Boxes, other_box: Boxes) -> Warp | None:
+        """The shift, near the one that lines up two boxes, by which this field's last pixels recur in `other`."""
+        middle, other_middle = (round((each[1 - self._axis] + each[3 - self._axis]) / 2) for each in (box, other_box))
+        before = min(_SEAM_REACH_PX, middle, other_middle)
+        after = min(_SEAM_REACH_PX, len(self._end) - middle, len(other._end) - other_middle)
+        strip = other._start[other_middle - before : other_middle + after + 2 * _SEAM_SLACK_PX]
+        fits = cv2.matchTemplate(strip, self._end[middle - before : middle + after], cv2.TM_CCORR_NORMED)
+        _, best, _, (column, row) = cv2.minMaxLoc(fits)
+        shift = [self._across_px - 1 - column, middle - other_middle + _SEAM_SLACK_PX - row]
+        return np.column_stack([np.eye(2), shift[::-1] if self._axis else shift]) if best > 0.35 else None
+
+
+class Overlap:
+    """Two fields' detail, the second laid over the first. Both are zero outside what they share."""
+
+    def __init__(self, first: Floats, second: Floats, warp: Warp) -> None:
+        size_px = first.shape[1], first.shape[0]
+        self._second = np.asarray(cv2.warpAffine(second, warp, size_px), np.float32)
+        self._first = first * (self._second != 0)
+        left, top, width, height = cv2.boundingRect((self._second != 0).astype(np.uint8))
+        self.box = clipped(np.array([left, top, left + width, top + height], float), size_px)
+
+    def correlation(self, box: Boxes, margin_px: int = 0) -> float:
+        part = window(box, margin_px)
+        return correlation(self._first[part], self._second[part])
+
+    def is_real(self, near: Boxes) -> bool:
+        """Whether they agree beyond chance: all over, or else, as where dirt covers much of both, `near` a box."""
+        tests = ((self.box, 0, 0.4), (near, _LANDMARK_MARGIN_PX, 0.65))
+        for box, margin_px, needed in tests:
+            products = self._first[window(box, margin_px)] * self._second[window(box, margin_px)]
+            if products.sum() > 7 * np.linalg.norm(products) and self.correlation(box, margin_px) >= needed:
+                return True
+        return False
+
+    def is_same_spot(self) -> bool:
+        """Whether hardly anything shows in one and not in the other. Shared dirt alone does not achieve that."""
+        first, second, both = (
+            cv2.blur(each, (15, 15)) for each in (self._first**2, self._second**2, self._first * self._second)
+        )
+        busy = np.maximum(first, second) > 0.25
+        return bool((both < 0.3 * np.maximum(first, second))[busy].sum() < 0.05 * busy.sum())

@@ -1,0 +1,154 @@
+"""Finds the detections that are one cluster, seen in overlapping fields or photographed again."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from thyroscope.cytology.boxes import Boxes, areas, overlaps, warped
+from thyroscope.cytology.detection import ExaminedField
+from thyroscope.cytology.registration import (
+    SEAM_PX,
+    Edges,
+    Overlap,
+    Warp,
+    warp_from_points,
+)
+from thyroscope.models.runtime import Floats
+
+Place = tuple[int, int]
+"""A field's index, and that of a cluster in it."""
+
+_NEIGHBOURS = 5
+_MAX_DESCRIPTOR_DISTANCE = 230  # a descriptor's length is 512
+_EDGE_PX = 8  # a box this near a field's edge may be cut by it
+_MAX_SEAM_PAIRS = 20_000
+
+
+def group_sightings(fields: Sequence[ExaminedField]) -> list[list[Place]]:
+    """One list for each cluster on the slide, with its best sighting first."""
+    groups = _Groups(fields)
+    groups.join_tiles()
+    groups.join_by_landmarks()
+    groups.join_across_seams()
+    distinct = {id(group): group for group in groups.of.values()}.values()
+    return [sorted(group, key=lambda each: -fields[each[0]].clusters.scores[each[1]]) for group in distinct]
+
+
+class _Groups:
+    def __init__(self, fields: Sequence[ExaminedField]) -> None:
+        self._fields = fields
+        self.of = {
+            (index, cluster): [(index, cluster)]
+            for index, field in enumerate(fields)
+            for cluster in range(len(field.clusters.scores))
+        }
+        self._in_pictures = [each for each in self.of if not fields[each[0]].frame.source.tile]
+        self._detail = functools.lru_cache(32)(lambda index: fields[index].detail())
+
+    def join_tiles(self) -> None:
+        """A whole slide's tiles have known places."""
+        tiles = [
+            (index, each)
+            for index, each in enumerate(self._fields)
+            if each.frame.source.tile and len(each.clusters.scores)
+        ]
+        for _, run in itertools.groupby(tiles, lambda each: each[1].frame.source.path):
+            indices, fields = zip(*run, strict=True)
+            regions = np.array([each.frame.source.tile.region for each in fields], float)
+            for one, region in enumerate(regions):
+                for other in np.flatnonzero(overlaps(region[None], regions[:one])[0]):
+                    shared = np.concatenate(
+                        [np.maximum(region, regions[other])[:2], np.minimum(region, regions[other])[2:]]
+                    )
+                    boxes = (fields[each].frame.to_file(fields[each].clusters.boxes) for each in (one, other))
+                    for first, second in _pairs(*boxes, shared=shared):
+                        self._join((indices[one], first), (indices[other], second))
+
+    def join_by_landmarks(self) -> None:
+        marks = [self._fields[field].landmarks[cluster] for field, cluster in self._in_pictures]
+        owners = np.repeat(np.arange(len(marks)), [len(each.points) for each in marks])
+        field_of = np.array([field for field, _ in self._in_pictures], int)[owners]
+        if len(set(field_of.tolist())) < 2:
+            return
+        points = np.vstack([each.points for each in marks])
+        one, other = _alike(np.vstack([each.descriptors for each in marks]).astype(np.float32))
+        one, other = (each[field_of[one] < field_of[other]] for each in (one, other))
+        keys = owners[one] * len(marks) + owners[other]
+        order = np.argsort(keys, kind="stable")
+        runs = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        for run in sorted((run for run in runs if len(run) >= 3), key=len, reverse=True):
+            first, second = (self._in_pictures[owners[each[run[0]]]] for each in (one, other))
+            if self.of[first] is not self.of[second]:
+                self._try(first, second, warp_from_points(points[one[run]], points[other[run]]))
+
+    def join_across_seams(self) -> None:
+        """Fields that abut, or overlap by a sliver, cut a cluster into parts that share no landmark."""
+        for axis in (0, 1):
+            ending = [each for each in self._in_pictures if self._room(each)[2 + axis] < SEAM_PX]
+            starting = [each for each in self._in_pictures if self._room(each)[axis] < SEAM_PX]
+            # Pictures are named in the order taken, so on a crowded slide the nearest names are tried.
+            pairs = sorted(itertools.product(ending, starting), key=lambda pair: abs(pair[0][0] - pair[1][0]))
+            edges = functools.cache(lambda index, axis=axis: Edges(self._fields[index].grey(), axis=axis))
+            for first, second in pairs[:_MAX_SEAM_PAIRS]:
+                if first[0] != second[0] and self.of[first] is not self.of[second]:
+                    boxes = self._box(first), self._box(second)
+                    self._try(first, second, edges(first[0]).warp_to_carry_on(edges(second[0]), *boxes))
+
+    def _try(self, first: Place, second: Place, warp: Warp | None) -> None:
+        """If the pixels bear out `warp`, join each pair of the two fields' clusters that it brings together."""
+        if warp is None:
+            return
+        overlap = Overlap(self._detail(first[0]), self._detail(second[0]), warp)
+        if not overlap.is_real(self._box(first)):
+            return
+        boxes, others = (_past_edges(self._fields[each[0]]) for each in (first, second))
+        others = warped(others, warp)
+        for one, other in _pairs(boxes, others, shared=overlap.box + np.array([-1, -1, 1, 1]) * _EDGE_PX):
+            if overlap.correlation(boxes[one]) > 0.3:  # shared dirt can bear out a warp, too
+                self._join((first[0], one), (second[0], other))
+
+    def _join(self, first: Place, second: Place) -> None:
+        smaller, larger = sorted((self.of[first], self.of[second]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            self.of |= dict.fromkeys(smaller, larger)
+
+    def _box(self, place: Place) -> Boxes:
+        return np.asarray(self._fields[place[0]].clusters.boxes[place[1]])
+
+    def _room(self, place: Place) -> Boxes:
+        """From each side of the box to that edge of its field."""
+        return np.abs(self._box(place) - [0, 0, *self._fields[place[0]].frame.working_px])
+
+
+def _alike(descriptors: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of indices, in both orders, of descriptors that are near each other."""
+    cv2.setRNGSeed(0)
+    trees = cv2.flann.Index(descriptors, {"algorithm": 1, "trees": 2})
+    nearest, squares = trees.knnSearch(descriptors, min(_NEIGHBOURS + 1, len(descriptors)), params={"checks": 24})
+    rows, columns = np.nonzero(squares < _MAX_DESCRIPTOR_DISTANCE**2)
+    pairs = np.column_stack([rows, nearest[rows, columns]])
+    one, other = np.unique(np.vstack([pairs, pairs[:, ::-1]]), axis=0).T
+    return one, other
+
+
+def _past_edges(field: ExaminedField) -> Boxes:
+    """The clusters' boxes, carried a little past any edge that cuts them."""
+    edges = np.array([0, 0, *field.frame.working_px])
+    beyond = edges + np.array([-1, -1, 1, 1]) * _EDGE_PX
+    return np.where(np.abs(field.clusters.boxes - edges) < _EDGE_PX, beyond, field.clusters.boxes)
+
+
+def _pairs(first: Boxes, second: Boxes, *, shared: Boxes) -> Iterator[tuple[int, int]]:
+    """Pair off the boxes whose parts inside `shared` mostly coincide, the closest first."""
+    first, second = (np.clip(each, np.tile(shared[:2], 2), np.tile(shared[2:], 2)) for each in (first, second))
+    common = overlaps(first, second)
+    common *= common > 0.4 * np.minimum(areas(first)[:, None], areas(second))
+    likeness = common / np.maximum(areas(first)[:, None] + areas(second) - common, 1)
+    while likeness.any():
+        one, other = np.unravel_index(likeness.argmax(), likeness.shape)
+        likeness[one] = likeness[:, other] = 0
+        yield int(one), int(other)
