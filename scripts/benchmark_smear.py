@@ -64,7 +64,11 @@ def peers_s_a_field(path: Path) -> dict[str, float]:
 
 
 def main(work: Path) -> None:
-    slides = {"12 clusters": (12, FIELDS), "160 clusters": (160, FIELDS), "1,600 fields, 120 clusters": (120, 10 * FIELDS)}
+    slides = {
+        "12 clusters": (12, FIELDS),
+        "160 clusters": (160, FIELDS),
+        "1,600 fields, 120 clusters": (120, 10 * FIELDS),
+    }
     ours = {}
     for seed, (name, (clusters, fields)) in enumerate(slides.items(), 7000):
         if not (work / str(seed)).exists():

@@ -48,10 +48,15 @@ def main(folder: Path, work: Path, quarter: int, fields: int | None, steps: int)
 
     result = validate_smear_fields(work / "test", model=work / "model")
     write_page(work / "report.html", "smear_fields", validation=result)
-    print(f"{len(train)} training fields with {sum(len(truth[path]) for path in train)} boxes; declined {result.declined}")
+    print(
+        f"{len(train)} training fields with {sum(len(truth[path]) for path in train)} boxes; declined {result.declined}"
+    )
     print(f"Found {result.found}, missed {result.missed}, false {result.false}: F1 {result.f1}")
     for clusters in (5, 12):
-        print(f"Adequate with {clusters}:", {row.fields: row.adequate for row in result.drawn_slides if row.clusters == clusters})
+        print(
+            f"Adequate with {clusters}:",
+            {row.fields: row.adequate for row in result.drawn_slides if row.clusters == clusters},
+        )
 
 
 if __name__ == "__main__":

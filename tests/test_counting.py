@@ -43,7 +43,9 @@ def test_a_spot_photographed_again_counts_once(five, tmp_path):
     ):
         warp = cv2.getRotationMatrix2D((1296, 972), turn, zoom) + np.array([0, 0, shift])
         moved = cv2.warpAffine(five[0], warp, (2592, 1944), borderValue=np.median(five[0], (0, 1)).tolist())
-        photograph(np.asarray(Image.fromarray(moved).filter(ImageFilter.GaussianBlur(blur))), tmp_path / f"{index}.jpg", index)
+        photograph(
+            np.asarray(Image.fromarray(moved).filter(ImageFilter.GaussianBlur(blur))), tmp_path / f"{index}.jpg", index
+        )
     result = screen_smear(tmp_path, out=tmp_path / "out")
     assert (result.count, result.dirt) == (5, [])
     assert len(result.repeats) > 18
@@ -102,7 +104,15 @@ def test_distinct_fields_are_not_merged(rich_slide):
 def test_a_whole_slides_count_does_not_depend_on_its_tiling(five, tmp_path):
     pixels, boxes = five
     for name, (x, y) in {"plain": (0, 0), "cut": (3072 - crossing(boxes, 0), 3072 - crossing(boxes, 1))}.items():
-        canvas = cv2.copyMakeBorder(pixels, y, 4700 - 1944 - y, x, 5200 - 2592 - x, cv2.BORDER_CONSTANT, value=np.median(pixels, (0, 1)).tolist())
+        canvas = cv2.copyMakeBorder(
+            pixels,
+            y,
+            4700 - 1944 - y,
+            x,
+            5200 - 2592 - x,
+            cv2.BORDER_CONSTANT,
+            value=np.median(pixels, (0, 1)).tolist(),
+        )
         write_whole_slide(canvas, tmp_path / f"{name}.svs")
         result = screen_smear(tmp_path / f"{name}.svs", model=unwary(), out=tmp_path / "out")
         assert result.count == 5

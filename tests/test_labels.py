@@ -24,7 +24,10 @@ def folder(tmp_path):
 
 
 def read(folder, **options):
-    return {each.field.frame.source.path.stem: sorted(each.boxes.tolist()) for each in LabelledFolder(folder, **options).read_all(1)}
+    return {
+        each.field.frame.source.path.stem: sorted(each.boxes.tolist())
+        for each in LabelledFolder(folder, **options).read_all(1)
+    }
 
 
 def table(folder, extra=""):
@@ -64,7 +67,9 @@ def feature(box, name="Follicular"):
 
 
 def qupath(folder, extra=()):
-    (folder / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [*map(feature, BOXES["a"]), *extra]}))
+    (folder / "a.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": [*map(feature, BOXES["a"]), *extra]})
+    )
     (folder / "b.png.json").write_text(json.dumps([*map(feature, BOXES["b"])]))
 
 
@@ -126,7 +131,10 @@ def test_pictures_that_coco_does_not_list_are_not_taken_for_bare(folder):
         (lambda folder: (folder / "a.geojson").write_text('{"type": "Feat'), "truncated"),
         (lambda folder: (qupath(folder), (folder / "a.geojson").rename(folder / "z.geojson")), "no picture 'z'"),
         (lambda folder: (table(folder), (folder / "patients.csv").write_text("image,patient_id\na,\n")), "is blank"),
-        (lambda folder: (table(folder), (folder / "patients.csv").write_text("image,group\na,1\na,2")), "another group"),
+        (
+            lambda folder: (table(folder), (folder / "patients.csv").write_text("image,group\na,1\na,2")),
+            "another group",
+        ),
     ],
 )
 def test_bad_labels_stop_the_work_before_it_starts(folder, write, cause):

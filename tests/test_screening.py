@@ -8,9 +8,9 @@ from PIL import ExifTags, Image, ImageFilter
 from smears import boxes_of
 
 from thyroscope import screen_smear, simulate_smear
+from thyroscope.cytology.annotations import BOX_COLUMNS
 from thyroscope.cytology.boxes import as_boxes, overlaps
 from thyroscope.cytology.detection import Detector
-from thyroscope.cytology.annotations import BOX_COLUMNS
 from thyroscope.cytology.validity import reasons_to_review
 
 
@@ -143,7 +143,10 @@ def test_the_user_sets_the_rule(run, rich_slide):
         return run("smear", "screen", rich_slide, *options, "--json").json["verdict"]
 
     assert verdict("--clusters-needed", 40) == verdict("--count-threshold", 30) == "inadequate"
-    assert (verdict("--clusters-needed", 19, "--tolerated-error", 0.0001), verdict("--count-threshold", 3)) == ("review", "adequate")
+    assert (verdict("--clusters-needed", 19, "--tolerated-error", 0.0001), verdict("--count-threshold", 3)) == (
+        "review",
+        "adequate",
+    )
     assert "colloid" in run("smear", "screen", rich_slide).out
 
 

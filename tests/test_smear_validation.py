@@ -31,7 +31,13 @@ def test_a_damaged_field_is_listed_and_the_rest_are_measured(run, poor_slides, t
 
 def test_slides_are_compared_with_the_laboratory(run, rich_slide, poor_slides, tmp_path):
     first, second, third = sorted(poor_slides.glob("images/*0001.jpg"))
-    rows = [f"{rich_slide},A,1,Satisfactory", f"{first},<b>,1,non-diagnostic", f"{second},<b>,1,0", f"{third},C,1,yes", "gone,D,1,no"]
+    rows = [
+        f"{rich_slide},A,1,Satisfactory",
+        f"{first},<b>,1,non-diagnostic",
+        f"{second},<b>,1,0",
+        f"{third},C,1,yes",
+        "gone,D,1,no",
+    ]
     (tmp_path / "slides.csv").write_text("\n".join(["slide,patient_id,nodule_id,adequate", *rows]))
     result = run("smear", "validate", tmp_path / "slides.csv", "--out", tmp_path, "--json")
     assert (result.code, len(result.json["samples"]), len(result.json["errors"])) == (1, 3, 1)

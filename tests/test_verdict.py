@@ -36,7 +36,11 @@ def draw_counts(rates, true, area, random, *, splitting=None):
         return random.poisson(random.gamma(rate.shape, rate.mean / rate.shape, len(true)) * exposure)
 
     recall = random.beta(*rates.recall_concentration * np.array([rates.recall, 1 - rates.recall]), len(true))
-    return random.binomial(true, recall) + false(rates.false_per_mpx, area) + false(rates.false_per_cluster, splitting or true)
+    return (
+        random.binomial(true, recall)
+        + false(rates.false_per_mpx, area)
+        + false(rates.false_per_cluster, splitting or true)
+    )
 
 
 def test_the_false_clusters_of_a_large_empty_slide_are_not_adequate():

@@ -8,10 +8,10 @@ import numpy as np
 
 from thyroscope.cytology.fields import Field, Frame
 from thyroscope.cytology.fusion import NOTHING, Detections
-from thyroscope.cytology.geometry import decode, network_input
 from thyroscope.cytology.model import SmearManifest
 from thyroscope.cytology.registration import Landmarks, detail
 from thyroscope.cytology.terms import Objection
+from thyroscope.cytology.two_looks import look
 from thyroscope.io.errors import InputError
 from thyroscope.io.pictures import Pixels
 from thyroscope.models import SHIPPED
@@ -20,7 +20,6 @@ from thyroscope.models.runtime import Floats
 
 _MAX_ENLARGEMENT = 2
 _SEAM_SLACK_PX = 24
-_SECOND_LOOK_SHARE = 0.4  # of the threshold. Where the first network sees less, the others are not asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Detector:
     def __init__(self, model: str | Path | None = None) -> None:
         bundle = read_bundle(Path(model or SHIPPED / "simulated-starter"), SmearManifest)
         self.manifest = bundle.manifest
-        self._first, self._others = bundle.network, list(bundle.parts.values())
+        self._networks = [bundle.network, *bundle.parts.values()]
 
     def reduction(self, microns_per_pixel: float | None) -> float:
         """What brings fields to the model's scale, where both scales are known."""
@@ -69,16 +68,10 @@ class Detector:
         """All that the network finds, and any reason not to count it. Dark and empty fields skip the network."""
         if objection := field.plain_objection():
             return NOTHING, objection
-        picture = network_input(field.flat)
-        outputs = self._first(picture)
+        found, novelty = look(self._networks, field.flat)
         if field.sharpness() < self.manifest.sharpness_limit:
-            objection = Objection.BLURRED
-        elif not outputs["novelty"] <= self.manifest.novelty_limit:
-            objection = Objection.UNLIKE
-        elif outputs["centres"].max() >= _SECOND_LOOK_SHARE * self.manifest.score_threshold:
-            opinions = [outputs, *(network(picture) for network in self._others)]
-            outputs = {name: np.mean([each[name] for each in opinions], axis=0) for name in outputs}
-        return decode(outputs, field.frame.working_px), objection
+            return found, Objection.BLURRED
+        return found, None if novelty <= self.manifest.novelty_limit else Objection.UNLIKE
 
     def examine(self, field: Field) -> ExaminedField:
         found, declined = self.detect(field)

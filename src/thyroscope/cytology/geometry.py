@@ -14,6 +14,8 @@ CELL_PX = 8
 PATCH_PX = 64
 PATCH_STEP_PX = 32
 """At quarter size, these are FNA-Net's 256 px patches at 50% overlap."""
+CROP_PX = 128
+"""The side of the crops that a network is trained on."""
 LOWEST_SCORE = 0.1
 _PATCH_THRESHOLD = 0.5
 _MAX_PEAKS = 2000
@@ -21,10 +23,12 @@ _MAX_PEAKS = 2000
 
 def network_input(flat: Pixels) -> Floats:
     """Channels first and glass at zero, padded with glass so that patches cover the right and bottom edges."""
-    height, width = flat.shape[:2]
-    padded = np.zeros((3, *(max(PATCH_PX, side + -side % PATCH_STEP_PX) for side in (height, width))), np.float32)
-    padded[:, :height, :width] = (flat.transpose(2, 0, 1) - np.float32(GLASS_LEVEL)) / 16
-    return padded
+    below, right = (max(PATCH_PX - side, -side % PATCH_STEP_PX) for side in flat.shape[:2])
+    padded = cv2.copyMakeBorder(flat, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(GLASS_LEVEL,) * 3)
+    planes = np.array(cv2.split(padded), np.float32)
+    planes -= GLASS_LEVEL
+    planes /= 16
+    return planes
 
 
 def patch_boxes(rows: int, columns: int) -> Boxes:

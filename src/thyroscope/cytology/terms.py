@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from thyroscope.io.errors import InputError
 
-DEFAULT_STEPS = 1200
+DEFAULT_STEPS = 900
 """Of training, for each of a model's networks."""
 
 

@@ -42,7 +42,9 @@ def read_picture(path: Path, *, reduction: float = 1, background: str = "white")
         if file.format == "TIFF" and getattr(file, "is_animated", False):
             raise InputError("this TIFF has several pages. Save each as a file of its own.")
         width, height = file.size
-        is_deep_colour = file.mode == "RGB" and file.format != "BMP" and any(";16" in str(tile.args) for tile in file.tile)
+        is_deep_colour = (
+            file.mode == "RGB" and file.format != "BMP" and any(";16" in str(tile.args) for tile in file.tile)
+        )
         file.draft("RGB", (math.ceil(width / reduction), math.ceil(height / reduction)))
         comment = file.info.get("comment", "")
         if file.format != "TIFF" and file.getexif().get(ExifTags.Base.Orientation) in {5, 6, 7, 8}:

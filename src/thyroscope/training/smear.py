@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from thyroscope.cytology.geometry import PATCH_STEP_PX, decode, network_input
+from thyroscope.cytology.geometry import PATCH_STEP_PX
 from thyroscope.cytology.labels import LabelledField, LabelledFolder
 from thyroscope.cytology.model import SmearManifest, fingerprint
 from thyroscope.cytology.scoring import ScoredField, best_threshold, error_ladder, tally
 from thyroscope.cytology.slides import check_scale
 from thyroscope.cytology.terms import DEFAULT_STEPS, Evidence, Preparation
+from thyroscope.cytology.two_looks import look
 from thyroscope.io.batches import in_parallel
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.files import require_new_folder
@@ -135,10 +136,8 @@ def _score(network: Network, fields: Sequence[LabelledField]) -> tuple[list[Scor
     """The exported network's detections and novelty distances. Dark and empty fields prove nothing about it."""
 
     def score(each: LabelledField) -> tuple[ScoredField, float]:
-        outputs, frame = network(network_input(each.field.flat)), each.field.frame
-        return ScoredField(decode(outputs, frame.working_px), each.boxes, frame.area_mpx, str(each.group)), float(
-            outputs["novelty"]
-        )
+        found, novelty = look([network], each.field.flat)
+        return ScoredField(found, each.boxes, each.field.frame.area_mpx, str(each.group)), novelty
 
     results = list(in_parallel(score, [each for each in fields if len(each.boxes) or not each.field.plain_objection()]))
     return [scored for scored, _ in results], [distance for _, distance in results]

@@ -8,7 +8,7 @@ import numpy as np
 
 from thyroscope.cytology.boxes import Boxes, areas, clipped, overlaps, warped
 from thyroscope.cytology.fields import GLASS_LEVEL
-from thyroscope.cytology.geometry import CELL_PX, PATCH_PX, PATCH_STEP_PX, network_input, patch_boxes
+from thyroscope.cytology.geometry import CELL_PX, CROP_PX, PATCH_PX, PATCH_STEP_PX, network_input, patch_boxes
 from thyroscope.cytology.labels import LabelledField
 from thyroscope.models.runtime import Floats
 from thyroscope.training.loop import Batch
@@ -17,7 +17,6 @@ Spot = tuple[LabelledField, Boxes | None]
 """A box in a field, or anywhere in it."""
 
 _BATCH = 16
-_CROP_PX = 128
 _POSITIVE_PATCH_SHARE = 0.01  # FNA-Net's rule
 _MIN_VISIBLE_SHARE = 0.7
 _MAX_SLIVER_SHARE = 0.5
@@ -34,9 +33,7 @@ class CropSampler:
         self._anywhere: list[Spot] = [(each, None) for each in fields]
         nearby: list[Spot] = [(each, None) for each, _ in self._clusters]  # look-alikes keep company with clusters
         hard = [*look_alikes, *self._anywhere[: max(_MIN_LOOK_ALIKES - len(look_alikes), 0)]]
-        self._kinds = (
-            [self._clusters] * 4 + [nearby, self._anywhere] + [hard if look_alikes else self._anywhere] * 2
-        )
+        self._kinds = [self._clusters] * 4 + [nearby, self._anywhere] + [hard if look_alikes else self._anywhere] * 2
 
     def __call__(self, random: np.random.Generator) -> Batch:
         samples = []
@@ -55,22 +52,22 @@ def _crop_of_any(spots: Sequence[Spot], random: np.random.Generator) -> tuple[Fl
     labelled, box = spots[int(random.integers(len(spots)))]
     if box is None:
         return _crop(labelled, random.uniform(0, labelled.field.frame.working_px), random)
-    return _crop(labelled, (box[:2] + box[2:]) / 2 + random.uniform(-0.4, 0.4, 2) * _CROP_PX, random)
+    return _crop(labelled, (box[:2] + box[2:]) / 2 + random.uniform(-0.4, 0.4, 2) * CROP_PX, random)
 
 
 def _crop(labelled: LabelledField, centre: Boxes, random: np.random.Generator) -> tuple[Floats, Boxes]:
-    """Turned, mirrored and zoomed at random."""
+    """Turned and mirrored at random. The zoom is slight, because size tells a cluster from a small group."""
     size = np.array(labelled.field.frame.working_px)
-    zoom = np.exp(random.uniform(-0.2, 0.2) + random.uniform(-0.07, 0.07, 2))
+    zoom = np.exp(random.uniform(-0.12, 0.12) + random.uniform(-0.06, 0.06, 2))
     turn = np.diag(random.choice([-1, 1], 2) * zoom)[random.permutation(2)]
     # As in screening, a field's edge lies on the crop's edge or has a little glass beyond it.
-    reach = _CROP_PX / 2 / zoom - random.integers(2, size=2) * random.uniform(0, PATCH_STEP_PX, 2)
+    reach = CROP_PX / 2 / zoom - random.integers(2, size=2) * random.uniform(0, PATCH_STEP_PX, 2)
     if random.random() < 0.5:  # the other half keep to quarter turns, as a field's edges do
         turn = cv2.getRotationMatrix2D((0, 0), random.uniform(0, 360), 1)[:, :2] @ turn
-    shift = _CROP_PX / 2 - turn @ np.clip(centre, *np.sort([reach, size - reach], axis=0))
+    shift = CROP_PX / 2 - turn @ np.clip(centre, *np.sort([reach, size - reach], axis=0))
     warp = np.column_stack([turn, shift + (turn.sum(axis=1) - 1) / 2])  # OpenCV counts from pixel centres
     flat = cv2.warpAffine(
-        labelled.field.flat, warp, (_CROP_PX, _CROP_PX), flags=cv2.INTER_CUBIC, borderValue=(GLASS_LEVEL,) * 3
+        labelled.field.flat, warp, (CROP_PX, CROP_PX), flags=cv2.INTER_CUBIC, borderValue=(GLASS_LEVEL,) * 3
     )
     return network_input(np.asarray(flat)), warped(labelled.boxes, np.column_stack([turn, shift]))
 
@@ -82,8 +79,8 @@ def vary_optics(picture: Floats, random: np.random.Generator) -> Floats:
 
 
 def _targets(boxes: Boxes) -> tuple[Floats, ...]:
-    cells = _CROP_PX // CELL_PX
-    visible = clipped(boxes, (_CROP_PX, _CROP_PX))
+    cells = CROP_PX // CELL_PX
+    visible = clipped(boxes, (CROP_PX, CROP_PX))
     grid = np.indices((cells, cells))[::-1] + 0.5
     centres = np.zeros((cells, cells), np.float32)
     shapes = np.zeros((4, cells, cells), np.float32)
@@ -98,6 +95,6 @@ def _targets(boxes: Boxes) -> tuple[Floats, ...]:
             centres = np.maximum(centres, bump)
         elif share > _MAX_SLIVER_SHARE:  # too little shows to call it a cluster, or to call it background
             known[int(box[1]) : int(box[3]) + 1, int(box[0]) : int(box[2]) + 1] = 0
-    side = (_CROP_PX - PATCH_PX) // PATCH_STEP_PX + 1
+    side = (CROP_PX - PATCH_PX) // PATCH_STEP_PX + 1
     covered = overlaps(patch_boxes(side, side), visible).sum(axis=1).reshape(side, side) / PATCH_PX**2
     return centres, shapes, known, (covered > _POSITIVE_PATCH_SHARE).astype(np.float32)

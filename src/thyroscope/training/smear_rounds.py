@@ -18,7 +18,7 @@ from thyroscope.training.smear_batches import CropSampler, vary_optics
 from thyroscope.training.smear_network import OUTPUTS, SmearNetwork, smear_loss
 
 _FIRST_ROUND_SHARE = 0.3
-_SEARCHED_MPX = 400
+_SEARCHED_MPX = 200
 _NOVELTY_FIELDS = 200
 
 
