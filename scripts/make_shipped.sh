@@ -1,5 +1,5 @@
 #!/bin/sh
-# Remake the shipped models and cards. It takes about half an hour on two cores, and resumes if interrupted.
+# Remake the shipped models and cards. It takes about an hour on two cores, and resumes if interrupted.
 # Usage: sh scripts/make_shipped.sh DATA WORK, where DATA holds tn3k/, ddti/ and duke/, and WORK is a scratch folder.
 set -eu
 data=$1
@@ -12,9 +12,9 @@ python "$(dirname "$0")/cad_table.py" "$data" "$work/cad.csv"
 licence stated). DDTI, 371 with masks and descriptors (Pedraza et al., SPIE 2015: open access, terms unknown). The other \
 masks are model-labelled. Research use only."
 
-[ -d "$work/slides" ] || thyroscope smear simulate --slides 250 --fields 4 --clusters 6 --seed 1000 --out "$work/slides"
-[ -d "$work/simulated-starter" ] || thyroscope smear train "$work/slides" --out "$work/simulated-starter" --steps 3000 \
-    --data-description "1,000 simulated fields of 250 simulated slides. No real smear."
+[ -d "$work/slides" ] || thyroscope smear simulate --slides 240 --fields 10 --clusters 8 --seed 1000 --out "$work/slides"
+[ -d "$work/simulated-starter" ] || thyroscope smear train "$work/slides" --out "$work/simulated-starter" --steps 2000 \
+    --data-description "2,400 simulated fields of 240 simulated slides. No real smear."
 
 cp -R "$work/tn3k-cnn" "$work/simulated-starter" "$shipped/"
 python "$(dirname "$0")/fit_cards.py" "$data/duke/cohort.csv"

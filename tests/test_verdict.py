@@ -112,7 +112,16 @@ def estimate(*, bare, beside):
 def test_little_or_uneven_evidence_widens_the_error_rates():
     few, even, uneven = (estimate(bare=false, beside=false) for false in ([1], [1] * 20, [20] + [0] * 19))
     assert few.false_per_mpx.shape < even.false_per_mpx.shape > uneven.false_per_mpx.shape
+    assert even.false_per_mpx.clumping == 1 < uneven.false_per_mpx.clumping
     assert few.recall_concentration < even.recall_concentration
+
+
+def test_one_patients_bad_fields_do_not_average_out_as_scattered_ones_do():
+    false, area = np.array([1.0] * 10 + [0] * 90), np.ones(100)
+    together, apart = (
+        FalseRate.estimate(false, area, groups) for groups in (np.arange(100) // 10, np.arange(100) % 10)
+    )
+    assert together.chances(40, 100).sum() < 0.95 < apart.chances(40, 100).sum()
 
 
 def test_clusters_split_in_two_do_not_grow_with_the_area():

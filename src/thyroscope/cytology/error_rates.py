@@ -28,26 +28,34 @@ class FalseRate(Record):
     mean: float = Field(gt=0)
     shape: float = Field(gt=0)
     """The gamma distribution's: one over its squared coefficient of variation."""
+    clumping: float = Field(default=1, ge=1)
+    """The variance of one field's count over its mean, which averages out over a slide as the gamma does not."""
 
     @classmethod
-    def estimate(cls, false: Floats, exposure: Floats, *, explained: float = 0) -> Self:
-        """From one total for each patient, of which `explained` in all belong to another rate.
+    def estimate(cls, false: Floats, exposure: Floats, group_of: NDArray[np.intp], *, explained: float = 0) -> Self:
+        """From each field's false detections, of which `explained` in all belong to another rate.
 
         One more is allowed for than was seen, because a threshold may have been set just above the highest.
         """
+
+        def pairs(values: Floats) -> float:
+            """Summed over the pairs of distinct fields of one patient."""
+            return float((np.bincount(group_of, values) ** 2).sum() - (values**2).sum())
+
         allowed = max(false.sum() - explained, 0) + 1
         expected = (false.sum() + 1) / exposure.sum() * exposure
-        between = max((false * (false - 1)).sum() / (expected**2).sum() - 1, _MIN_FALSE_RATE_VARIANCE)
-        uncertainty = 1 / allowed + between * (exposure**2).sum() / exposure.sum() ** 2
-        return cls(mean=allowed / exposure.sum(), shape=1 / ((1 + between) * (1 + uncertainty) - 1))
+        between = max(pairs(false) / pairs(expected) - 1 if pairs(expected) > 1e-12 else 0, _MIN_FALSE_RATE_VARIANCE)
+        clumping = 1 + max((false * (false - 1) - (1 + between) * expected**2).sum(), 0) / (false.sum() + 1)
+        concentration = (np.bincount(group_of, exposure) ** 2).sum() / exposure.sum() ** 2
+        uncertainty = clumping / allowed + between * concentration
+        return cls(mean=allowed / exposure.sum(), shape=1 / ((1 + between) * (1 + uncertainty) - 1), clumping=clumping)
 
     def chances(self, up_to: int, exposure: float) -> Floats:
-        """Of 0, 1, ... `up_to` false detections (negative binomial)."""
-        counts, shape, mean = np.arange(up_to + 1), self.shape, self.mean * exposure
+        """Of 0, 1, ... `up_to` false detections: the negative binomial with their mean and variance."""
+        counts, mean = np.arange(up_to + 1), max(self.mean * exposure, 1e-12)
+        shape = 1 / (1 / self.shape + (self.clumping - 1) / mean)
         ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1)
-        return np.asarray(
-            np.exp(ways - shape * math.log1p(mean / shape) + special.xlogy(counts, mean / (mean + shape)))
-        )
+        return np.asarray(np.exp(ways - shape * math.log1p(mean / shape) + counts * math.log(mean / (mean + shape))))
 
 
 class ErrorRates(Record):
@@ -74,12 +82,8 @@ class ErrorRates(Record):
     ) -> Self:
         """Fit by moments, from one value for each held-out field and the patient or group that it belongs to."""
         group_of = np.unique(np.asarray(groups), return_inverse=True)[1]
-        bare = np.asarray(true) == 0
-
-        def totals(values: ArrayLike, where: ArrayLike = True) -> Floats:
-            return np.asarray(np.bincount(group_of, np.multiply(values, where, dtype=float)), float)
-
-        hits, clusters = totals(found), totals(true)
+        true, false, area_mpx = (np.asarray(each, float) for each in (true, false, area_mpx))
+        hits, clusters = np.bincount(group_of, np.asarray(found, float)), np.bincount(group_of, true)
         recall = (hits.sum() + 0.5) / (clusters.sum() + 1)
         excess = ((hits - recall * clusters) ** 2).sum() / (recall * (1 - recall)) - clusters.sum()
         correlation = np.clip(excess / max((clusters * (clusters - 1)).sum(), 1), _MIN_RECALL_CORRELATION, 0.9)
@@ -87,16 +91,17 @@ class ErrorRates(Record):
         recall_spread = 1 - (1 - correlation) * (1 - recall_uncertainty)
 
         # Fields without a cluster give the rate by area. Where they are few, all fields put a bound on it.
-        where = bare if totals(area_mpx, bare).sum() >= totals(area_mpx).sum() / 4 else True
-        by_area = FalseRate.estimate(totals(false, where), totals(area_mpx, where))
-        seen_by_area = totals(false, where).sum() / totals(area_mpx, where).sum()
-        explained = seen_by_area * totals(area_mpx, ~bare).sum() if where is bare else 0
+        bare = true == 0
+        enough_bare = area_mpx[bare].sum() >= area_mpx.sum() / 4
+        sample = bare | (not enough_bare)
+        by_area = FalseRate.estimate(false[sample], area_mpx[sample], group_of[sample])
+        explained = false[bare].sum() / area_mpx[bare].sum() * area_mpx[~bare].sum() if enough_bare else 0
         return cls(
             threshold=threshold,
             recall=recall,
             recall_concentration=1 / recall_spread - 1,
             false_per_mpx=by_area,
-            false_per_cluster=FalseRate.estimate(totals(false, ~bare), clusters, explained=explained),
+            false_per_cluster=FalseRate.estimate(false[~bare], true[~bare], group_of[~bare], explained=explained),
         )
 
     def recalls(self) -> Floats:

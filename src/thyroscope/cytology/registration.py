@@ -72,21 +72,38 @@ class Edges:
     """A field's detail at its left and right edges (axis 0), or at its top and bottom (1)."""
 
     def __init__(self, grey: Pixels, *, axis: int) -> None:
-        whole = detail(grey).T if axis else detail(grey)
+        whole, lines = (detail(grey).T, grey[[0, -1]].T) if axis else (detail(grey), grey[:, [0, -1]])
+        lines = np.ascontiguousarray(lines, np.float32)
+        along = cv2.GaussianBlur(lines, (1, 5), 0) - cv2.blur(lines, (1, 15))
+        self._lines = along / np.sqrt(cv2.blur(along * along, (1, 21)) + _NOISE_LEVELS**2)
         self._axis, self._across_px = axis, whole.shape[1]
         self._start = np.pad(whole[:, :SEAM_PX], ((_SEAM_SLACK_PX, _SEAM_SLACK_PX), (0, 0)))
-        self._end = whole[:, -1:].copy()
+        self._end = whole[:, -SEAM_PX:].copy()
+
+    def abuts(self, other: "Edges") -> bool:
+        """Whether `other` begins just where this field ends. They share no pixel, but their last lines are alike."""
+        same_length = len(self._lines) == len(other._lines)
+        return same_length and _agree(self._lines[:, 1], other._lines[:, 0], 0.5, certainty=3.5)
 
     def warp_to_carry_on(self, other: "Edges", box: Boxes, other_box: Boxes) -> Warp | None:
         """The shift, near the one that lines up two boxes, by which this field's last pixels recur in `other`."""
         middle, other_middle = (round((each[1 - self._axis] + each[3 - self._axis]) / 2) for each in (box, other_box))
         before = min(_SEAM_REACH_PX, middle, other_middle)
         after = min(_SEAM_REACH_PX, len(self._end) - middle, len(other._end) - other_middle)
+        end = self._end[middle - before : middle + after]
         strip = other._start[other_middle - before : other_middle + after + 2 * _SEAM_SLACK_PX]
-        fits = cv2.matchTemplate(strip, self._end[middle - before : middle + after], cv2.TM_CCORR_NORMED)
-        _, best, _, (column, row) = cv2.minMaxLoc(fits)
+        fits = np.lib.stride_tricks.sliding_window_view(strip.T, len(end), axis=1) @ end[:, -1]
+        column, row = map(int, np.unravel_index(fits.argmax(), fits.shape))
+        if not _agree(end[:, -1 - column :], strip[row : row + len(end), : column + 1], 0.35, certainty=5):
+            return None
         shift = [self._across_px - 1 - column, middle - other_middle + _SEAM_SLACK_PX - row]
-        return np.column_stack([np.eye(2), shift[::-1] if self._axis else shift]) if best > 0.35 else None
+        return np.column_stack([np.eye(2), shift[::-1] if self._axis else shift])
+
+
+def _agree(first: Floats, second: Floats, needed: float, *, certainty: float = 7) -> bool:
+    """Whether the correlation is that high, and rests on enough pixels to be `certainty` standard errors above 0."""
+    products = first * second
+    return bool(products.sum() > certainty * np.linalg.norm(products)) and correlation(first, second) >= needed
 
 
 class Overlap:
@@ -99,18 +116,14 @@ class Overlap:
         left, top, width, height = cv2.boundingRect((self._second != 0).astype(np.uint8))
         self.box = clipped(np.array([left, top, left + width, top + height], float), size_px)
 
-    def correlation(self, box: Boxes, margin_px: int = 0) -> float:
-        part = window(box, margin_px)
+    def correlation(self, box: Boxes) -> float:
+        part = window(box)
         return correlation(self._first[part], self._second[part])
 
     def is_real(self, near: Boxes) -> bool:
         """Whether they agree beyond chance: all over, or else, as where dirt covers much of both, `near` a box."""
-        tests = ((self.box, 0, 0.4), (near, _LANDMARK_MARGIN_PX, 0.65))
-        for box, margin_px, needed in tests:
-            products = self._first[window(box, margin_px)] * self._second[window(box, margin_px)]
-            if products.sum() > 7 * np.linalg.norm(products) and self.correlation(box, margin_px) >= needed:
-                return True
-        return False
+        tests = ((window(self.box), 0.4), (window(near, _LANDMARK_MARGIN_PX), 0.65))
+        return any(_agree(self._first[part], self._second[part], needed) for part, needed in tests)
 
     def is_same_spot(self) -> bool:
         """Whether hardly anything shows in one and not in the other. Shared dirt alone does not achieve that."""

@@ -24,7 +24,7 @@ Place = tuple[int, int]
 _NEIGHBOURS = 5
 _MAX_DESCRIPTOR_DISTANCE = 230  # a descriptor's length is 512
 _EDGE_PX = 8  # a box this near a field's edge may be cut by it
-_MAX_SEAM_PAIRS = 20_000
+_MAX_SEAM_PAIRS = 10_000
 
 
 def group_sightings(fields: Sequence[ExaminedField]) -> list[list[Place]]:
@@ -93,9 +93,19 @@ class _Groups:
             pairs = sorted(itertools.product(ending, starting), key=lambda pair: abs(pair[0][0] - pair[1][0]))
             edges = functools.cache(lambda index, axis=axis: Edges(self._fields[index].grey(), axis=axis))
             for first, second in pairs[:_MAX_SEAM_PAIRS]:
-                if first[0] != second[0] and self.of[first] is not self.of[second]:
-                    boxes = self._box(first), self._box(second)
-                    self._try(first, second, edges(first[0]).warp_to_carry_on(edges(second[0]), *boxes))
+                if first[0] == second[0] or self.of[first] is self.of[second]:
+                    continue
+                one, other = edges(first[0]), edges(second[0])
+                if self._are_halves(first, second, axis) and one.abuts(other):
+                    self._join(first, second)
+                else:
+                    self._try(first, second, one.warp_to_carry_on(other, self._box(first), self._box(second)))
+
+    def _are_halves(self, first: Place, second: Place, axis: int) -> bool:
+        """Whether both reach their edge, at much the same place along it."""
+        starts, ends = np.transpose([self._box(each)[1 - axis :: 2] for each in (first, second)])
+        reach = max(self._room(first)[2 + axis], self._room(second)[axis]) < _EDGE_PX
+        return bool(reach and ends.min() - starts.max() > 0.5 * (ends - starts).min())
 
     def _try(self, first: Place, second: Place, warp: Warp | None) -> None:
         """If the pixels bear out `warp`, join each pair of the two fields' clusters that it brings together."""
