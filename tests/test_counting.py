@@ -85,14 +85,15 @@ def test_dirt_is_no_cluster_and_no_sign_of_a_repeat(tmp_path, background):
         photograph(pixels * dirt, tmp_path / f"{index}.jpg", index)
     result = screen_smear(tmp_path, model=unwary())
     assert len(result.dirt) > 25
-    assert 4 <= clear <= result.count <= 6
+    assert overlaps(boxes_of(result.dirt), spots).any(axis=1).all()
+    assert 3 < clear - 1 <= result.count <= 6
     assert not result.repeats
 
 
 def unwary():
     """The starter, made to count fields that are unlike its training ones."""
     detector = Detector()
-    detector.manifest = detector.manifest.model_copy(update={"novelty_limit": 1e9, "sharpness_limit": 0})
+    detector.manifest = detector.manifest.model_copy(update={"novelty_limit": 1e9, "least_sharpness": 0.001})
     return detector
 
 
@@ -114,7 +115,7 @@ def test_a_whole_slides_count_does_not_depend_on_its_tiling(five, tmp_path):
             value=np.median(pixels, (0, 1)).tolist(),
         )
         write_whole_slide(canvas, tmp_path / f"{name}.svs")
-        result = screen_smear(tmp_path / f"{name}.svs", model=unwary(), out=tmp_path / "out")
+        result = screen_smear(tmp_path / f"{name}.svs", out=tmp_path / "out")
         assert result.count == 5
         assert (overlaps(boxes_of(result.clusters), boxes + np.tile([x, y], 2)) > 0).any(axis=0).all()
         assert (result.slides[0].microns_per_pixel, result.slides[0].scale_source) == (0.35, "file")

@@ -122,6 +122,16 @@ def test_a_picture_as_cameras_save_it_gives_the_same_clusters(fields, tmp_path, 
     assert got == pytest.approx(expected, abs=8)
 
 
+def test_the_black_around_an_eyepieces_circle_is_left_out(fields):
+    plain = screen_smear(fields[0].parent).clusters
+    circle = cv2.GaussianBlur(cv2.circle(np.zeros((1944, 2592), np.float32), (1296, 972), 1200, 1, -1), (0, 0), 6)
+    for path in fields:
+        Image.fromarray((np.asarray(Image.open(path)) * circle[..., None]).astype(np.uint8)).save(path, quality=90)
+    centres = boxes_of(plain).reshape(-1, 2, 2).mean(axis=1)
+    well_inside = (np.hypot(*(centres - [1296, 972]).T) < 1100).sum()
+    assert 10 < well_inside <= screen_smear(fields[0].parent).count <= len(plain)
+
+
 def test_a_phones_heic_is_listed_and_not_passed_over(run, fields):
     fields[0].rename(fields[0].with_suffix(".HEIC"))
     result = run("smear", "screen", fields[0].parent)

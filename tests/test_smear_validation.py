@@ -33,9 +33,9 @@ def test_slides_are_compared_with_the_laboratory(run, rich_slide, poor_slides, t
     first, second, third = sorted(poor_slides.glob("images/*0001.jpg"))
     rows = [
         f"{rich_slide},A,1,Satisfactory",
-        f"{first},<b>,1,non-diagnostic",
-        f"{second},<b>,1,0",
-        f"{third},C,1,yes",
+        f"{first},C,1,non-diagnostic",
+        f"{second},c,1,0",
+        f"{third},<b>,1,yes",
         "gone,D,1,no",
     ]
     (tmp_path / "slides.csv").write_text("\n".join(["slide,patient_id,nodule_id,adequate", *rows]))
@@ -43,7 +43,7 @@ def test_slides_are_compared_with_the_laboratory(run, rich_slide, poor_slides, t
     assert (result.code, len(result.json["samples"]), len(result.json["errors"])) == (1, 3, 1)
     assert result.json["laboratory_adequate"]["counts"] == {"adequate": 1, "inadequate": 1, "review": 0}
     assert result.json["laboratory_inadequate"]["shares"]["adequate"] == [0, 0, 0.975]
-    assert "c / 1" in (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt; / 1" in (tmp_path / "report.html").read_text()
     assert "Laboratory" in run("smear", "validate", tmp_path / "slides.csv").out
 
 

@@ -1,7 +1,7 @@
 """From examined fields to the clusters of the slide, each once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 from thyroscope.cytology.detection import ExaminedField
@@ -28,8 +28,8 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Count:
-    sightings: dict[ExaminedField, list[Sighting]] = field(default_factory=dict)
-    one_spot: bool = False
+    sightings: dict[ExaminedField, list[Sighting]]
+    one_spot: bool
     """Whether several pictures all show the same things at the same pixels."""
 
 

@@ -20,6 +20,10 @@ from thyroscope.models.runtime import Floats
 
 _MAX_ENLARGEMENT = 2
 _SEAM_SLACK_PX = 24
+_BLURRED_BELOW = 0.75  # times the least sharpness in training
+# These two decline nothing. They name the likely cause for a field that is unlike the training ones.
+_SOFT_BELOW = 1.3
+_DIM_BELOW = 70
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +73,14 @@ class Detector:
         if objection := field.plain_objection():
             return NOTHING, objection
         found, novelty = look(self._networks, field.flat)
-        if field.sharpness() < self.manifest.sharpness_limit:
+        limit, sharpness = self.manifest.novelty_limit, field.sharpness() / self.manifest.least_sharpness
+        if novelty > limit and field.may_be_partial and (part := field.smeared_part()).size:
+            novelty = look(self._networks, part)[1]
+        if novelty <= limit and sharpness >= _BLURRED_BELOW:
+            return found, None
+        if sharpness < _SOFT_BELOW:
             return found, Objection.BLURRED
-        return found, None if novelty <= self.manifest.novelty_limit else Objection.UNLIKE
+        return found, Objection.DARK if field.brightness < _DIM_BELOW else Objection.UNLIKE
 
     def examine(self, field: Field) -> ExaminedField:
         found, declined = self.detect(field)

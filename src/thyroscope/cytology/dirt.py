@@ -4,6 +4,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,16 +18,16 @@ _DIRT_CORRELATION = 0.6
 
 
 class Optics:
-    """Compares a field with a sample of the other counted pictures of its size."""
+    """Compares a field with a sample of the other counted pictures of its folder and size."""
 
     def __init__(self, fields: Sequence[ExaminedField]) -> None:
-        by_size = defaultdict(list)
+        by_camera = defaultdict(list)
         for each in fields:
             if not (each.declined or each.frame.source.tile):
-                by_size[each.frame.working_px].append(each)
+                by_camera[_camera(each)].append(each)
         self._witnesses = {
-            size_px: [run[index] for index in np.unique(np.linspace(0, len(run) - 1, _WITNESSES).astype(int))]
-            for size_px, run in by_size.items()
+            camera: [run[index] for index in np.unique(np.linspace(0, len(run) - 1, _WITNESSES).astype(int))]
+            for camera, run in by_camera.items()
         }
         self._detail = functools.lru_cache(2 * _WITNESSES)(ExaminedField.detail)
         self._same_spot = functools.cache(self._is_same_spot)
@@ -44,7 +45,7 @@ class Optics:
         return bool(others) and all(self._same_spot(field, each) for each in others)
 
     def _others(self, field: ExaminedField) -> list[ExaminedField]:
-        witnesses = [] if field.frame.source.tile else self._witnesses.get(field.frame.working_px, [])
+        witnesses = [] if field.frame.source.tile else self._witnesses.get(_camera(field), [])
         return [each for each in witnesses if each is not field]
 
     def _recurs(self, field: ExaminedField, box: Boxes, others: Sequence[ExaminedField]) -> bool:
@@ -58,3 +59,7 @@ class Optics:
         shift, _ = cv2.phaseCorrelate(second, first)
         nudged = math.hypot(*shift) < 3  # further, and nothing would recur at the same pixel
         return bool(nudged) and Overlap(first, second, np.column_stack([np.eye(2), shift])).is_same_spot()
+
+
+def _camera(field: ExaminedField) -> tuple[Path, tuple[int, int]]:
+    return field.frame.source.path.parent, field.frame.working_px

@@ -13,18 +13,16 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from thyroscope.cytology.boxes import Boxes
+from thyroscope.cytology.light import flatten
 from thyroscope.cytology.terms import Objection
 from thyroscope.io.documents import Record
 from thyroscope.io.errors import InputError
 from thyroscope.io.pictures import Picture, Pixels, read_picture
 from thyroscope.io.whole_slides import Region, WholeSlide
 
-GLASS_LEVEL = 160
-"""The value of bare glass in a flattened field."""
 MAX_WORKING_PIXELS = 16_000_000
-_LIGHT_BLOCK_PX = 16
-_STRAY_LIGHT = 6  # added before dividing, so that the black around an eyepiece's circle does not become noise
 _MIN_SIDE_PX = 32
+_GLASS_RANGE = 6  # grey levels
 
 
 class SimulatorMark(Record):
@@ -96,12 +94,10 @@ class Field:
     frame: Frame
     flat: Pixels
     brightness: float
-    """Of the better-lit parts of the picture, from 0 to 255."""
-
-    @cached_property
-    def digest(self) -> bytes:
-        """The same for two copies of one picture."""
-        return hashlib.sha256(self.flat.data).digest()
+    may_be_partial: bool
+    """Whether the smear need not fill it, as in a whole slide's tile or through an eyepiece."""
+    digest: bytes
+    """The same for two copies of one picture."""
 
     @cached_property
     def grey(self) -> Pixels:
@@ -120,7 +116,13 @@ class Field:
         if self.brightness < 25:
             return Objection.DARK
         darkest, lightest, _, _ = cv2.minMaxLoc(cv2.blur(self.grey, (3, 3)))
-        return Objection.EMPTY if lightest - darkest < 6 else None
+        return Objection.EMPTY if lightest - darkest < _GLASS_RANGE else None
+
+    def smeared_part(self) -> Pixels:
+        """The middle of what is not bare glass. It fits inside a circle."""
+        textured = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _GLASS_RANGE
+        left, top, width, height = cv2.boundingRect(textured.astype(np.uint8))
+        return self.flat[top + height // 7 : top + 6 * height // 7, left + width // 7 : left + 6 * width // 7]
 
 
 def read_field(source: Source, *, reduction: float) -> Field:
@@ -137,9 +139,6 @@ def read_field(source: Source, *, reduction: float) -> Field:
         mark = None
     if mark and mark.size_px != picture.size_px:  # an editor resized it and kept the comment
         mark = None
-    coarse_px = (max(1, width // _LIGHT_BLOCK_PX), max(1, height // _LIGHT_BLOCK_PX))
-    blocks = cv2.resize(picture.pixels, coarse_px, interpolation=cv2.INTER_AREA).astype(np.float32)
-    light = cv2.resize(cv2.GaussianBlur(blocks, (0, 0), 2) + _STRAY_LIGHT, (width, height))
-    flat = cv2.divide(picture.pixels + np.float32(_STRAY_LIGHT), light, scale=GLASS_LEVEL, dtype=cv2.CV_8U)
-    brightness = float(np.quantile(blocks.max(axis=2), 0.75))
-    return Field(Frame(source, picture.size_px, (width, height), mark), np.asarray(flat), brightness)
+    flat, brightness, is_circle = flatten(picture.pixels)
+    frame, digest = Frame(source, picture.size_px, (width, height), mark), hashlib.sha256(picture.pixels.tobytes())
+    return Field(frame, flat, brightness, is_circle or bool(source.tile), digest.digest())

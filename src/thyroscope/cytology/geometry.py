@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from thyroscope.cytology.boxes import Boxes, around, clipped
-from thyroscope.cytology.fields import GLASS_LEVEL
 from thyroscope.cytology.fusion import Detections, fuse
+from thyroscope.cytology.light import GLASS_LEVEL
 from thyroscope.io.pictures import Pixels
 from thyroscope.models.runtime import Floats
 

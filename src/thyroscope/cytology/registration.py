@@ -130,5 +130,6 @@ class Overlap:
         first, second, both = (
             cv2.blur(each, (15, 15)) for each in (self._first**2, self._second**2, self._first * self._second)
         )
-        busy = np.maximum(first, second) > 0.25
-        return bool((both < 0.3 * np.maximum(first, second))[busy].sum() < 0.05 * busy.sum())
+        stronger = np.maximum(first, second)
+        busy = stronger > 0.2 + np.quantile(stronger[::8, ::8], 0.1)  # above the camera's noise
+        return bool((both < 0.3 * stronger)[busy].sum() < 0.05 * busy.sum())

@@ -1,7 +1,10 @@
 """Whole-slide files, read a region at a time through OpenSlide."""
 
+import itertools
 import math
 from pathlib import Path
+
+import numpy as np
 
 from thyroscope.io.errors import InputError, reading
 from thyroscope.io.pictures import Pixels, as_rgb, resize
@@ -11,15 +14,20 @@ Region = tuple[int, int, int, int]
 
 SLIDE_SUFFIXES = frozenset({".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm"})
 _KIND = "a whole-slide file"
+_MAX_CAMERA_PIXELS = 30_000_000
+_BAND_PIXELS = 4_000_000
 
 
 def is_whole_slide(path: Path) -> bool:
-    """A TIFF is one if it is tiled."""
+    """A TIFF is one if it is tiled, and is a pyramid or larger than a camera's picture."""
     if path.suffix.lower() not in {".tif", ".tiff"}:
         return path.suffix.lower() in SLIDE_SUFFIXES
     import openslide
 
-    return openslide.OpenSlide.detect_format(path) is not None
+    if openslide.OpenSlide.detect_format(path) is None:
+        return False
+    with reading(path, _KIND), openslide.OpenSlide(path) as file:
+        return file.level_count > 1 or math.prod(file.dimensions) > _MAX_CAMERA_PIXELS
 
 
 class WholeSlide:
@@ -42,10 +50,17 @@ class WholeSlide:
         """Zero where the file states none."""
 
     def read(self, region: Region, *, reduction: float) -> Pixels:
-        """Parts that were not scanned are white."""
-        sides = (region[2] - region[0], region[3] - region[1])
+        """Parts that were not scanned are white. Without a fitting level, it is read and shrunk in bands."""
+        left, top, right, bottom = region
         level = self._file.get_best_level_for_downsample(reduction * 1.01)  # a level's factor is often 4.0003
-        width, height = (max(1, round(side / self._file.level_downsamples[level])) for side in sides)
-        with reading(self.path, _KIND):
-            pixels = as_rgb(self._file.read_region(region[:2], level, (width, height)), "white")
-        return resize(pixels, (max(1, round(sides[0] / reduction)), max(1, round(sides[1] / reduction))))
+        factor = self._file.level_downsamples[level]
+        width, height = (max(1, round(side / reduction)) for side in (right - left, bottom - top))
+        step = max(1, int(_BAND_PIXELS * (factor / reduction) ** 2 / width))
+        bands = []
+        for start, end in itertools.pairwise([*range(0, height, step), height]):
+            y, y_end = (top + round(row * (bottom - top) / height) for row in (start, end))
+            size_px = max(1, round((right - left) / factor)), max(1, round((y_end - y) / factor))
+            with reading(self.path, _KIND):
+                pixels = as_rgb(self._file.read_region((left, y), level, size_px), "white")
+            bands.append(resize(pixels, (width, end - start)))
+        return np.vstack(bands)

@@ -62,6 +62,7 @@ class SlideValidation:
 
 @dataclass
 class _Sample:
+    name: str
     laboratory: Verdict
     patient: str
     paths: list[Path] = field(default_factory=list)
@@ -81,7 +82,7 @@ def validate_smear_slides(
     samples, split_by = _read_samples(Path(table))
     detector, rule = Detector(model), rule or Rule()
     judged, errors, simulated = [], [], False
-    for name, sample in progress(samples.items(), len(samples), "Screening slides"):
+    for sample in progress(samples, len(samples), "Screening slides"):
         try:
             result = screen_smear(
                 sample.paths, model=detector, microns_per_pixel=microns_per_pixel, preparation=preparation, rule=rule
@@ -92,7 +93,7 @@ def validate_smear_slides(
         errors += [each.error for each in result.fields if each.error]
         simulated |= result.simulated
         outcome = result.suggested, result.verdict, result.count, result.probability_adequate
-        judged.append(JudgedSample(name, sample.patient, sample.laboratory, *outcome))
+        judged.append(JudgedSample(sample.name, sample.patient, sample.laboratory, *outcome))
     if not judged:
         raise InputError(f"{table}: no slide could be read. The first: {errors[0]}")
     return SlideValidation(
@@ -110,7 +111,7 @@ def validate_smear_slides(
     )
 
 
-def _read_samples(path: Path) -> tuple[dict[str, _Sample], str]:
+def _read_samples(path: Path) -> tuple[list[_Sample], str]:
     table = read_table(
         path, required=["slide", "adequate"], optional=["patient_id", "nodule_id"], synonyms={"adequacy": "adequate"}
     )
@@ -126,15 +127,15 @@ def _read_samples(path: Path) -> tuple[dict[str, _Sample], str]:
         listed.add(slide.resolve())
         with located("column adequate"):
             laboratory = _ADEQUACY.parse(re.sub(r"[.,]0+$", "", record["adequate"]))
-        ids = [fold(record[name]) for name in ("patient_id", "nodule_id") if name in record]
+        ids = [record[name] for name in ("patient_id", "nodule_id") if name in record]
         name = " / ".join(ids) if "nodule_id" in record else record["slide"]
-        sample = samples.setdefault(name, _Sample(laboratory, ids[0] if ids else name))
+        sample = samples.setdefault(fold(name), _Sample(name, laboratory, fold(ids[0] if ids else name)))
         if sample.laboratory is not laboratory:
             raise InputError("this nodule has another result in an earlier row. Give the nodule's final one in each.")
         sample.paths.append(slide)
 
     table.parse(take)
-    return samples, next(name for name in ("patient_id", "nodule_id", "slide") if name in table.columns)
+    return list(samples.values()), next(name for name in ("patient_id", "nodule_id", "slide") if name in table.columns)
 
 
 def _agreement(judged: list[JudgedSample], laboratory: Verdict) -> Agreement:

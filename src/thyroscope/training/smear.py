@@ -36,7 +36,6 @@ from thyroscope.version import __version__
 
 _FOLDS = 3
 _NOVELTY_MARGIN = 1.5
-_SHARPNESS_MARGIN = 0.75
 
 
 def train_smear(
@@ -101,7 +100,7 @@ def train_smear(
         results={"held_out_fields": len(pooled), **asdict(total)}
         | {name: round(getattr(total, name), 3) for name in ("precision", "recall", "f1")},
         novelty_limit=novelty_limit(distances, margin=_NOVELTY_MARGIN),
-        sharpness_limit=round(_SHARPNESS_MARGIN * float(np.quantile(sharpness, 0.02)), 3),
+        least_sharpness=max(round(float(np.quantile(sharpness, 0.02)), 3), 0.001),
         reduction=data.fitting_reduction(),
         microns_per_pixel=marks[0].microns_per_pixel if marks else microns_per_pixel,
         preparation=None if marks else preparation,

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from thyroscope.cytology.boxes import Boxes, areas, clipped, overlaps, warped
-from thyroscope.cytology.fields import GLASS_LEVEL
 from thyroscope.cytology.geometry import CELL_PX, CROP_PX, PATCH_PX, PATCH_STEP_PX, network_input, patch_boxes
 from thyroscope.cytology.labels import LabelledField
+from thyroscope.cytology.light import GLASS_LEVEL
 from thyroscope.models.runtime import Floats
 from thyroscope.training.loop import Batch
 

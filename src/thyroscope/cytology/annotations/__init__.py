@@ -27,15 +27,10 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
 def read_annotations(folder: Path, labels: Path | None = None) -> Annotations:
     """Read the one set of labels in `folder` or its subfolders, or else the file or folder `labels`."""
     annotations = Annotations(list_images(folder))
-    tables = {path.stem.lower(): path for path in list_files(folder, _TABLE_SUFFIXES)}
     if labels:
         found = _named_readers(labels)
     else:
-        found = {
-            path: [functools.partial(read_box_table, path)]
-            for path in list_files(folder, _TABLE_SUFFIXES)
-            if path.stem.lower() == "boxes"
-        }
+        found = {path: [functools.partial(read_box_table, path)] for path in _tables(folder, "boxes")}
         for each in [folder, *sorted(path for path in folder.iterdir() if path.is_dir())]:
             if each != folder and each.name.lower() == "masks":
                 found[each] = [functools.partial(read_masks, each)]
@@ -46,9 +41,13 @@ def read_annotations(folder: Path, labels: Path | None = None) -> Annotations:
         raise InputError(f"there are several sets of labels ({', '.join(map(str, found))}). Choose one with --labels.")
     for read in found.popitem()[1]:
         read(annotations)
-    if "patients" in tables:
-        read_patients(tables["patients"], annotations)
+    for path in _tables(folder, "patients"):
+        read_patients(path, annotations)
     return annotations
+
+
+def _tables(folder: Path, stem: str) -> list[Path]:
+    return [path for path in list_files(folder, _TABLE_SUFFIXES) if path.stem.lower() == stem]
 
 
 def _named_readers(labels: Path) -> dict[Path, list[Reader]]:
