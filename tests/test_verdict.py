@@ -80,6 +80,13 @@ def test_a_larger_slide_rests_on_a_stricter_score():
     assert (small.sure_count, small.verdict, large.sure_count, large.verdict) == (10, "adequate", 1, "review")
 
 
+def test_inadequate_rests_on_the_score_that_misses_least():
+    assert (
+        Judge([known(0.5, 0.98, 0.1), known(0.8, 0.4, 0.0001)], Rule(), area_mpx=200).suggest([0.9]).sure_threshold
+        == 0.5
+    )
+
+
 def test_uncounted_fields_hold_back_inadequate_and_never_help_adequate():
     assert suggest(3, GOOD, area_mpx=5, counted_share=0.5).verdict == "review"
     assert suggest(6, GOOD, area_mpx=50, counted_share=0.5).verdict == "review"

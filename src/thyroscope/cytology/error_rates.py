@@ -22,6 +22,9 @@ Floats = NDArray[np.float64]
 # Few held-out slides can agree by chance, so the variation between slides is never taken as less than these.
 _MIN_RECALL_CORRELATION = 0.05
 _MIN_FALSE_RATE_VARIANCE = 0.25
+# That variation shows only in pairs of false detections on one patient. Until there are some, it is taken to be large.
+_PRIOR_FALSE_RATE_VARIANCE = 1
+_PRIOR_PAIRS = 5
 
 
 class FalseRate(Record):
@@ -44,7 +47,8 @@ class FalseRate(Record):
 
         allowed = max(false.sum() - explained, 0) + 1
         expected = (false.sum() + 1) / exposure.sum() * exposure
-        between = max(pairs(false) / pairs(expected) - 1 if pairs(expected) > 1e-12 else 0, _MIN_FALSE_RATE_VARIANCE)
+        excess = pairs(false) - pairs(expected) + _PRIOR_PAIRS * _PRIOR_FALSE_RATE_VARIANCE
+        between = max(excess / (pairs(expected) + _PRIOR_PAIRS), _MIN_FALSE_RATE_VARIANCE)
         clumping = 1 + max((false * (false - 1) - (1 + between) * expected**2).sum(), 0) / (false.sum() + 1)
         concentration = (np.bincount(group_of, exposure) ** 2).sum() / exposure.sum() ** 2
         uncertainty = clumping / allowed + between * concentration

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,13 +28,14 @@ class Suggestion:
 class Judge:
     """Judges slides of one area, where `ladder` has a model's error rates from its counting threshold upward.
 
-    The verdict rests on the rung that passes most slides with twice the clusters needed. That choice depends on
-    the area alone, not on the slide, so it spends none of the tolerated error.
+    `adequate` rests on the rung that passes most slides with twice the clusters needed. That choice depends on the
+    area alone, not on the slide, so it spends none of the tolerated error. `inadequate` rests on the lowest rung,
+    which misses least.
     """
 
     def __init__(self, ladder: Sequence[ErrorRates], rule: Rule, *, area_mpx: float) -> None:
         self._rule, self._area_mpx = rule, area_mpx
-        self._rates = max(ladder, key=self._power)
+        self._loose, self._strict = ladder[0], max(ladder, key=self._power)
         self._suggest = functools.cache(self._weigh)
 
     def suggest(self, scores: ArrayLike, *, counted_share: float = 1) -> Suggestion:
@@ -42,24 +43,35 @@ class Judge:
 
         Fields that could not be counted may hide clusters. They hold back `inadequate`, and never help `adequate`.
         """
-        return self._suggest(np.size(scores), int(np.greater_equal(scores, self._rates.threshold).sum()), counted_share)
+        return self._suggest(
+            np.size(scores), int(np.greater_equal(scores, self._strict.threshold).sum()), counted_share
+        )
 
     def _weigh(self, count: int, sure_count: int, counted_share: float) -> Suggestion:
-        rule, rates = self._rule, self._rates
-        judged = min(sure_count, _MAX_COUNT)
-        probability = self._probability_enough(judged, 1)
+        rule, needed = self._rule, self._rule.clusters_needed
+
+        def suggestion(verdict: Verdict, rates: ErrorRates, reached: int) -> Suggestion:
+            probability, false = (
+                self._probability_enough(rates, reached),
+                rates.expected_false(self._area_mpx, needed - 1),
+            )
+            return Suggestion(verdict, rates.threshold, reached, probability, false)
+
+        undecided = suggestion(Verdict.REVIEW, self._strict, sure_count)
         if rule.count_threshold:
             enough, too_few = count >= rule.count_threshold, count < rule.count_threshold * counted_share
         else:
-            one_short_counts_less = self._count_chances(rates, rule.clusters_needed - 1, judged)[:judged].sum()
-            enough = min(probability, one_short_counts_less) >= 1 - rule.tolerated_error
+            one_short_counts_less = self._count_chances(self._strict, needed - 1, min(sure_count, _MAX_COUNT))[
+                :-1
+            ].sum()
+            enough = min(undecided.probability_adequate, one_short_counts_less) >= 1 - rule.tolerated_error
             too_few = (
-                count < rule.clusters_needed
-                and self._probability_enough(judged, counted_share) <= rule.tolerated_false_inadequate
+                count < needed
+                and self._probability_enough(self._loose, count, counted_share) <= rule.tolerated_false_inadequate
             )
-        verdict = Verdict.ADEQUATE if enough else Verdict.INADEQUATE if too_few else Verdict.REVIEW
-        expected_false = rates.expected_false(self._area_mpx, rule.clusters_needed - 1)
-        return Suggestion(verdict, rates.threshold, sure_count, probability, expected_false)
+        if enough:
+            return replace(undecided, verdict=Verdict.ADEQUATE)
+        return suggestion(Verdict.INADEQUATE, self._loose, count) if too_few else undecided
 
     def _count_chances(self, rates: ErrorRates, true: int, up_to: int) -> Floats:
         """Of counting 0, 1, ... `up_to` on a slide with `true` clusters."""
@@ -75,11 +87,11 @@ class Judge:
         passed = _found_chances(2 * needed, rates.recalls())[too_low + 1 :].sum()
         return float(passed + 1e-3 * rates.recall / (too_low + 1))
 
-    def _probability_enough(self, count: int, counted_share: float) -> float:
+    def _probability_enough(self, rates: ErrorRates, count: int, counted_share: float = 1) -> float:
         """Bayes' rule. False detections are taken to be those of a slide one cluster short."""
-        needed = self._rule.clusters_needed
-        recalls = self._rates.recalls() * counted_share
-        false = self._rates.false_chances(count, self._area_mpx, needed - 1)
+        needed, count = self._rule.clusters_needed, min(count, _MAX_COUNT)
+        recalls = rates.recalls() * counted_share
+        false = rates.false_chances(count, self._area_mpx, needed - 1)
         onward = 1 - 1 / (_PRIOR_MEAN_OVER_NEEDED * needed + 1)
         too_few = sum(
             (1 - onward) * onward**true * np.convolve(_found_chances(true, recalls), false)[count]

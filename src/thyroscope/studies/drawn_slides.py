@@ -27,9 +27,10 @@ class DrawnSlides:
 
 
 def draw_slides(fields: Sequence[ScoredField], manifest: SmearManifest, rule: Rule) -> list[DrawnSlides]:
-    """Slides with no cluster, with one too few and with twice enough, drawn with replacement.
+    """Slides with no cluster, with one too few and with twice enough.
 
-    A declined field has no area. A row is left out where the fields cannot make such a slide.
+    A field is used again only once a slide has used all of its kind. A declined field has no area.
+    A row is left out where the fields cannot make such a slide.
     """
     true = np.array([len(each.truth) for each in fields])
     scores = [each.found.at_least(manifest.score_threshold).scores for each in fields]
@@ -48,7 +49,7 @@ def draw_slides(fields: Sequence[ScoredField], manifest: SmearManifest, rule: Ru
             has_scores = np.array([len(each) > 0 for each in scores])
             verdicts: Counter[Verdict] = Counter()
             for core in fitting:
-                slide = np.concatenate([core, random.choice(bare, size - len(core))]).astype(int)
+                slide = np.concatenate([core, np.resize(random.permutation(bare), size - len(core))]).astype(int)
                 found = np.concatenate([[], *(scores[index] for index in slide[has_scores[slide]])])
                 verdicts[judge.suggest(found, counted_share=float(np.mean(area_mpx > 0))).verdict] += 1
             shares = {str(each): round(verdicts[each] / len(fitting), 4) for each in Verdict}
@@ -58,10 +59,10 @@ def draw_slides(fields: Sequence[ScoredField], manifest: SmearManifest, rule: Ru
 
 def _with_exactly(clusters: int, true: np.ndarray, random: np.random.Generator) -> list[int] | None:
     chosen = []
-    while clusters:
-        fitting = np.flatnonzero((true > 0) & (true <= clusters))
-        if not len(fitting):
-            return None
-        chosen.append(int(random.choice(fitting)))
-        clusters -= true[chosen[-1]]
-    return chosen
+    for index in np.tile(random.permutation(np.flatnonzero(true))[: 20 * clusters], clusters).tolist():
+        if true[index] <= clusters:
+            chosen.append(index)
+            clusters -= true[index]
+        if not clusters:
+            break
+    return None if clusters else chosen
