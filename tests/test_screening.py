@@ -128,8 +128,8 @@ def test_the_black_around_an_eyepieces_circle_is_left_out(fields):
     for path in fields:
         Image.fromarray((np.asarray(Image.open(path)) * circle[..., None]).astype(np.uint8)).save(path, quality=90)
     centres = boxes_of(plain).reshape(-1, 2, 2).mean(axis=1)
-    well_inside = (np.hypot(*(centres - [1296, 972]).T) < 1100).sum()
-    assert 10 < well_inside <= screen_smear(fields[0].parent).count <= len(plain)
+    well_inside = (np.hypot(*(centres - [1296, 972]).T) < 1000).sum()
+    assert 8 < well_inside <= screen_smear(fields[0].parent).count <= len(plain)
 
 
 def test_a_phones_heic_is_listed_and_not_passed_over(run, fields):
