@@ -15,6 +15,7 @@ import numpy as np
 from thyroscope import validate_smear_fields
 from thyroscope.cli.terminal import progress
 from thyroscope.cytology.annotations import BOX_COLUMNS, read_annotations
+from thyroscope.cytology.recipes import FastRecipe
 from thyroscope.io.table_output import write_table
 from thyroscope.training.smear import train_smear
 from thyroscope.validation.matching import Tally
@@ -64,7 +65,7 @@ def main(folder: Path, work: Path) -> None:
         print(f"{clusters} clusters in {fields} fields: {np.mean(shares):.2%} adequate, {max(shares):.2%} at most")
     for fields in CURVE_FIELDS:
         test = split(truth, list(truth), fields / len(truth), 1 - fields / len(truth))[1]
-        measure(truth, test, work / f"fields-{fields}", steps=CURVE_STEPS)
+        measure(truth, test, work / f"fields-{fields}", recipe=FastRecipe(steps=CURVE_STEPS))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The smear recipe end to end, from random weights, on pictures simple enough to learn in seconds."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from PIL import Image
 
 from thyroscope import screen_smear
 from thyroscope.io.progress import silent
+from thyroscope.models import SHIPPED
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
 
@@ -43,6 +46,76 @@ def test_a_smear_model_learns_and_screens(run, dark_discs):
     assert result.verdict == "review"
     assert "10 held-out patients" in result.reasons[0]
     assert "trained on all of these fields" in run("smear", "validate", dark_discs, "--model", model).err
+
+
+TINY_PAPER = [
+    *("--encoder", "test_resnet", "--patch-px", 64, "--input-px", 32, "--batch", 32, "--learning-rate", 0.003),
+    *("--detector-backbone", "test_resnet", "--detector-px", 128, "--no-pretrained"),
+]
+
+
+def test_the_papers_recipe_learns_and_screens_like_any_other(run, dark_discs):
+    options = [
+        *TINY_PAPER,
+        "--tasks",
+        "segmentation,regression=0.5,reconstruction",
+        "--max-epochs",
+        2,
+        "--detector-steps",
+        100,
+    ]
+    manifest = run(
+        "smear", "train", dark_discs, "--out", dark_discs / "model", "--recipe", "paper", *options, "--json"
+    ).json
+    assert manifest["training"]["tasks"] == {"segmentation": None, "regression": 0.5, "reconstruction": None}
+    assert manifest["results"]["f1"] > 0.7
+    assert screen_smear(dark_discs, model=dark_discs / "model").count == pytest.approx(60, abs=15)
+    assert b"site-packages" not in (dark_discs / "model/detector.onnx").read_bytes()
+
+
+def test_a_setting_of_the_other_recipe_is_refused(run, dark_discs):
+    assert "--encoder is not a setting" in run("smear", "train", dark_discs, "--out", "m", "--encoder", "vgg16").err
+    assert "Did you mean" in run("smear", "train", dark_discs, "--out", "m", "--tasks", "segmentaton").err
+
+
+@pytest.mark.parametrize("backbone", ["inception_resnet_v2", "resnet18"])
+def test_an_atrous_backbone_stays_at_stride_8(backbone):
+    from thyroscope.training.faster_rcnn import Detector
+
+    assert Detector(backbone, pretrained=False, side_px=64).train()(torch.zeros(1, 3, 64, 64))[0].shape[2:] == (8, 8)
+
+
+def test_early_stopping_keeps_the_best_epoch_and_resumes(tmp_path):
+    from thyroscope.training.early_stopping import train_until_worse
+
+    network, losses, trained = torch.nn.Linear(1, 1), [None, 5, 3, 4, 3.5, 1], []
+
+    def train_to_epoch(epoch):
+        trained.append(epoch)
+        torch.nn.init.constant_(network.bias, epoch)
+
+    for most in (1, 9):
+        train_until_worse(
+            network, train_to_epoch, lambda: losses[trained[-1]], patience=2, max_epochs=most, checkpoints=tmp_path
+        )
+    assert (trained, network.bias.item()) == ([1, 2, 3, 4], 2)
+
+
+def test_the_study_ends_in_a_report_and_resumes(run, dark_discs, monkeypatch):
+    from thyroscope.studies import fnanet_folds
+
+    starter = SimpleNamespace(weights=(SHIPPED / "simulated-starter/model.onnx").read_bytes(), parts={}, threshold=0.5)
+    monkeypatch.setattr(fnanet_folds, "train_fast", lambda *_: starter)  # nine networks would take minutes
+    options = [*TINY_PAPER, "--max-epochs", 3, "--detector-steps", 2, "--no-ablation", "--folds", 3]
+    command = ["smear", "study", dark_discs, "--out", dark_discs / "study", *options, "--json"]
+    study = run(*command, "--fields-a-slide", 2).json
+    assert [each["groups"] for each in study["folds"]] == [4, 3, 3]
+    patches = study["any_overlap"][0]["measures"]
+    assert patches["Recall"]["mean"] > 0.6 > patches["IoU"]["mean"]
+    assert "Hierarchical bootstrap" in (dark_discs / "study/report.html").read_text()
+    for name in ("train_classifier", "train_detector", "train_fast"):
+        monkeypatch.delattr(fnanet_folds, name)
+    assert run(*command).json["one_to_one"] == study["one_to_one"]
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path):

@@ -24,6 +24,10 @@ _HOMES = {
     "DistributionBalancedKFold": "studies.estimators",
     "screen_smear": "cytology.screening",
     "Rule": "cytology.terms",
+    "pair_stained": "cytology.pairing",
+    "FastRecipe": "cytology.recipes",
+    "PaperRecipe": "cytology.recipes",
+    "study_smear": "studies.fnanet",
     "validate_smear_fields": "studies.smear_validation",
     "validate_smear_slides": "studies.slide_validation",
     "simulate_smear": "cytology.simulation",
@@ -34,10 +38,12 @@ __all__ = [
     "Cad",
     "Card",
     "DistributionBalancedKFold",
+    "FastRecipe",
     "GAFMClassifier",
     "Hints",
     "InputError",
     "Layout",
+    "PaperRecipe",
     "Rule",
     "ScoreCard",
     "ThyroscopeError",
@@ -46,11 +52,13 @@ __all__ = [
     "assess",
     "assess_table",
     "fit_card",
+    "pair_stained",
     "recalibrate_card",
     "score_images",
     "screen_smear",
     "simulate_smear",
     "study_card",
+    "study_smear",
     "validate_cad",
     "validate_card",
     "validate_smear_fields",
@@ -58,6 +66,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from thyroscope.cytology.pairing import pair_stained
+    from thyroscope.cytology.recipes import FastRecipe, PaperRecipe
     from thyroscope.cytology.screening import screen_smear
     from thyroscope.cytology.simulation import simulate_smear
     from thyroscope.cytology.terms import Rule
@@ -70,6 +80,7 @@ if TYPE_CHECKING:
     from thyroscope.studies.card_validation import validate_card
     from thyroscope.studies.cohorts import Layout
     from thyroscope.studies.estimators import DistributionBalancedKFold, GAFMClassifier, ScoreCard
+    from thyroscope.studies.fnanet import study_smear
     from thyroscope.studies.haibrid import study_card
     from thyroscope.studies.slide_validation import validate_smear_slides
     from thyroscope.studies.smear_validation import validate_smear_fields

@@ -1,40 +1,33 @@
 """`thyroscope smear`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from thyroscope.cli.smear_view import show_field_validation, show_screening, show_slide_validation, show_training
+from thyroscope.cli import smear_training
+from thyroscope.cli.smear_options import (
+    ClustersNeeded,
+    CountThreshold,
+    LabelClass,
+    Labels,
+    MicronsPerPixel,
+    Model,
+    SlidePreparation,
+    ToleratedError,
+)
+from thyroscope.cli.smear_view import show_field_validation, show_screening, show_slide_validation
 from thyroscope.cli.terminal import (
     AsJson,
-    Backbone,
-    DataDescription,
-    Pretrained,
     Seed,
     finish_batch,
     progress,
     say,
     say_json,
 )
-from thyroscope.cytology.terms import DEFAULT_STEPS, Evidence, Preparation, Rule
+from thyroscope.cytology.terms import Rule
 
 app = typer.Typer(no_args_is_help=True, help="Did the needle get enough cells?")
-
-MicronsPerPixel = Annotated[float | None, typer.Option(help="The pictures' scale. It is never guessed.")]
-SlidePreparation = Annotated[
-    Preparation | None, typer.Option(help="How the slides were prepared.", case_sensitive=False)
-]
-
-Model = Annotated[Path | None, typer.Option(help="A smear bundle, in place of the simulated starter.")]
-Labels = Annotated[Path | None, typer.Option(help="The file or folder of labels, where there are several.")]
-LabelClass = Annotated[list[str] | None, typer.Option(help="The clusters' class, where the labels have several.")]
-ClustersNeeded = Annotated[int, typer.Option(help="The true clusters that make a smear adequate.")]
-ToleratedError = Annotated[float, typer.Option(help="The chance that a slide one cluster short is called adequate.")]
-CountThreshold = Annotated[
-    int | None, typer.Option(help="FNA-Net's rule instead: adequate from this plain count, whatever the area.")
-]
 
 
 @app.command()
@@ -135,48 +128,33 @@ def simulate(
         say(f"Simulated {clusters * slides} clusters on {fields * slides} fields into {out}")
 
 
-class Recipe(StrEnum):
-    FAST = "fast"
-
-
 @app.command()
-def train(
-    folder: Annotated[
-        Path, typer.Argument(help="A folder with images/, and boxes.csv, masks/, COCO or QuPath labels.")
+def pair(
+    unstained: Annotated[Path, typer.Argument(help="A folder of unstained fields.")],
+    stained: Annotated[
+        Path, typer.Argument(help="A folder of the same spots after staining, named alike, with any labels.")
     ],
-    out: Annotated[Path, typer.Option(help="A new folder for the bundle.")],
-    recipe: Annotated[Recipe, typer.Option(help="One light trunk with both of FNA-Net's opinions.")] = Recipe.FAST,
-    microns_per_pixel: MicronsPerPixel = None,
-    preparation: SlidePreparation = None,
-    evidence: Annotated[Evidence, typer.Option(help="What the labels rest on.")] = Evidence.NOT_STATED,
+    out: Annotated[Path, typer.Option(help="A new folder for the registered pictures and the carried labels.")],
+    zoom: Annotated[float, typer.Option(help="Stained pixels to an unstained one: 5 for 100x against 20x.")] = 1,
     labels: Labels = None,
     label_class: LabelClass = None,
-    backbone: Backbone = "mobilenetv3_large_100.ra_in1k",
-    pretrained: Pretrained = True,
-    steps: Annotated[int, typer.Option(min=1, help="Batches of 16 crops for each of three networks.")] = DEFAULT_STEPS,
-    seed: Seed = 0,
-    data_description: DataDescription = "",
     as_json: AsJson = False,
 ) -> None:
-    """Train a smear model on your own fields. Run it again to resume after an interruption."""
-    from thyroscope.training.smear import train_smear
+    """Lay each stained picture over its unstained one, show them side by side, and carry the labels across."""
+    from thyroscope.cytology.pairing import pair_stained
 
-    manifest = train_smear(
-        folder,
-        out,
-        labels=labels,
-        label_classes=label_class or (),
-        backbone=backbone,
-        pretrained=pretrained,
-        steps=steps,
-        seed=seed,
-        microns_per_pixel=microns_per_pixel,
-        preparation=preparation,
-        evidence=evidence,
-        data_description=data_description,
-        progress=progress,
+    pairs = pair_stained(
+        unstained, stained, out, zoom=zoom, labels=labels, label_classes=label_class or (), progress=progress
     )
+    errors = [each.error for each in pairs if each.error]
     if as_json:
-        say_json(manifest.model_dump(mode="json"))
+        say_json({"pairs": pairs})
     else:
-        show_training(manifest, out)
+        carried = sum(len(each.boxes or []) for each in pairs)
+        say(f"Registered {len(pairs) - len(errors)} of {len(pairs)} pairs, and carried {carried} labels.")
+        say(f"Look through {out / 'side-by-side'} before you train.")
+    finish_batch(errors)
+
+
+app.command()(smear_training.train)
+app.command()(smear_training.study)

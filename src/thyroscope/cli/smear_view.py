@@ -11,6 +11,7 @@ from thyroscope.io.values import percent
 if TYPE_CHECKING:
     from thyroscope.cytology.findings import Screening
     from thyroscope.cytology.model import SmearManifest
+    from thyroscope.studies.fnanet import SmearStudy
     from thyroscope.studies.slide_validation import SlideValidation
     from thyroscope.studies.smear_validation import FieldValidation
 
@@ -66,6 +67,13 @@ def show_training(manifest: "SmearManifest", out: Path) -> None:
         say(f"{unassigned} fields have no row to say whose they are, and were only trained on.")
     if shortcomings := model_shortcomings(manifest):
         say("Its verdict will always be 'review'.", *shortcomings)
+
+
+def show_study(study: "SmearStudy", out: Path) -> None:
+    say(f"{len(study.folds)} folds by {study.split_by}, with clusters matched one to one:")
+    rows = ([row.name, *(f"{each.mean:.3f}" for each in row.measures.values())] for row in study.one_to_one)
+    say_table(["", *study.one_to_one[0].measures], rows)
+    say(f"Report: {out / 'report.html'}")
 
 
 def show_field_validation(result: "FieldValidation") -> None:

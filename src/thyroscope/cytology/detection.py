@@ -9,6 +9,7 @@ import numpy as np
 from thyroscope.cytology.fields import Field, Frame
 from thyroscope.cytology.fusion import NOTHING, Detections
 from thyroscope.cytology.model import SmearManifest
+from thyroscope.cytology.paper import DETECTOR_PART, PaperModel
 from thyroscope.cytology.registration import Landmarks, detail
 from thyroscope.cytology.terms import Objection
 from thyroscope.cytology.two_looks import look
@@ -53,7 +54,7 @@ class Detector:
     def __init__(self, model: str | Path | None = None) -> None:
         bundle = read_bundle(Path(model or SHIPPED / "simulated-starter"), SmearManifest)
         self.manifest = bundle.manifest
-        self._networks = [bundle.network, *bundle.parts.values()]
+        self._first, self._parts = bundle.network, bundle.parts
 
     def reduction(self, microns_per_pixel: float | None) -> float:
         """What brings fields to the model's scale, where both scales are known."""
@@ -72,15 +73,22 @@ class Detector:
         """All that the network finds, and any reason not to count it. Dark and empty fields skip the network."""
         if objection := field.plain_objection():
             return NOTHING, objection
-        found, novelty = look(self._networks, field.flat)
-        limit, sharpness = self.manifest.novelty_limit, field.sharpness() / self.manifest.least_sharpness
-        if novelty > limit and field.may_be_partial and (part := field.smeared_part()).size:
-            novelty = look(self._networks, part)[1]
-        if novelty <= limit and sharpness >= _BLURRED_BELOW:
+        found, novelty = self._look(field)
+        sharpness = field.sharpness() / self.manifest.least_sharpness
+        if novelty <= self.manifest.novelty_limit and sharpness >= _BLURRED_BELOW:
             return found, None
         if sharpness < _SOFT_BELOW:
             return found, Objection.BLURRED
         return found, Objection.DARK if field.brightness < _DIM_BELOW else Objection.UNLIKE
+
+    def _look(self, field: Field) -> tuple[Detections, float]:
+        if self.manifest.paper:
+            return PaperModel(self._first, self._parts[DETECTOR_PART], self.manifest.paper).look(field.frame)
+        networks = [self._first, *self._parts.values()]
+        found, novelty = look(networks, field.flat)
+        if novelty > self.manifest.novelty_limit and field.may_be_partial and (part := field.smeared_part()).size:
+            novelty = look(networks, part)[1]
+        return found, novelty
 
     def examine(self, field: Field) -> ExaminedField:
         found, declined = self.detect(field)

@@ -14,19 +14,21 @@ from thyroscope.io.batches import in_parallel
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.progress import Progress, silent
 from thyroscope.io.whole_slides import WholeSlide, is_whole_slide
+from thyroscope.validation.splits import split_groups
 
 _MIN_WORKING_SIDE_PX = 30
 _MAX_BARE_TILES = 60  # of each whole slide
 _MIN_SHARE_IN_TILE = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelledField:
     field: Field
     boxes: Boxes
     """In working pixels."""
     group: str | None
     """None for an image that nothing assigns to a patient or group."""
+    mask: Path | None
 
 
 class LabelledFolder:
@@ -41,7 +43,7 @@ class LabelledFolder:
             {path: path.name for path in self._boxes} if self.split_by == "image" else self._annotations.groups
         )
         self._slides = {path: Slide(path, whole=WholeSlide(path)) for path in self._boxes if is_whole_slide(path)}
-        self.sides_px = np.sqrt(np.concatenate([[], *map(areas, self._boxes.values())]))
+        self._sides_px = np.sqrt(np.concatenate([[], *map(areas, self._boxes.values())]))
 
     @property
     def microns_per_pixel(self) -> float | None:
@@ -55,7 +57,9 @@ class LabelledFolder:
 
     def fitting_reduction(self) -> int:
         """The most that fields can shrink while the median box stays large enough to recognise."""
-        return next((each for each in (8, 4, 2) if np.median(self.sides_px) / each >= _MIN_WORKING_SIDE_PX), 1)
+        if not len(self._sides_px):
+            raise InputError("no cluster is labelled, so there is nothing to learn.")
+        return next((each for each in (8, 4, 2) if np.median(self._sides_px) / each >= _MIN_WORKING_SIDE_PX), 1)
 
     def sources(self, reduction: float) -> list[Source]:
         return [source for path in self._boxes for source in self._sources(path, reduction)]
@@ -67,17 +71,9 @@ class LabelledFolder:
         inside = clipped(boxes, frame.working_px)
         if source.tile:
             inside = inside[areas(inside) >= _MIN_SHARE_IN_TILE * areas(boxes)]
-        elif (drawn_on := self._annotations.sizes_px.get(source.path, frame.size_px)) != frame.size_px:
-            raise InputError(
-                "{}: the upright picture is {} x {} pixels, and its labels were drawn on {} x {}. "
-                "Label it as it is shown, at full size.".format(source.path, *frame.size_px, *drawn_on)
-            )
-        elif (areas(inside) < areas(boxes) / 2).any():
-            raise InputError(
-                f"a box lies outside {source.path.name}, which is {frame.size_px[0]} x {frame.size_px[1]} pixels. "
-                "Give boxes in the pixels of the upright picture."
-            )
-        return LabelledField(field, inside, self._groups.get(source.path))
+        else:
+            self._annotations.check_fit(source.path, frame.size_px, given)
+        return LabelledField(field, inside, self._groups.get(source.path), self._annotations.masks.get(source.path))
 
     def read_all(self, reduction: float, progress: Progress = silent) -> list[LabelledField]:
         """A copy could land on the other side of a split, so each picture is kept once."""
@@ -103,3 +99,14 @@ class LabelledFolder:
         bare = np.flatnonzero(~covered.any(axis=1))
         left_out = np.random.default_rng(0).permutation(bare)[_MAX_BARE_TILES:]
         return [tiles[index] for index in np.delete(np.arange(len(tiles)), left_out)]
+
+
+def split_fields(fields: Sequence[LabelledField], shares: Sequence[float], *, seed: int) -> list[list[LabelledField]]:
+    """Deal whole patients or groups into parts. Fields of no known group are in none."""
+    grouped = [each for each in fields if each.group]
+    if len({each.group for each in grouped if len(each.boxes)}) < 3:
+        raise InputError("clusters are needed on at least three patients, groups or images. Label more.")
+    parts = split_groups(
+        [str(each.group) for each in grouped], [len(each.boxes) for each in grouped], shares, seed=seed
+    )
+    return [[grouped[index] for index in part] for part in parts]

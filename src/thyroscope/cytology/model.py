@@ -1,10 +1,11 @@
 """What a smear model's manifest records."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from thyroscope.cytology.error_rates import ErrorRates
+from thyroscope.cytology.paper import DETECTOR_PART, PaperSizes
 from thyroscope.cytology.terms import Evidence, Preparation
 from thyroscope.models.bundle import Manifest
 
@@ -18,7 +19,8 @@ class SmearManifest(Manifest):
     format: str = "thyroscope-smear-model"
     format_version: int = 1
 
-    recipe: Literal["fast"] = "fast"
+    recipe: Literal["fast", "paper"] = "fast"
+    paper: PaperSizes | None = None
     reduction: float = Field(ge=1)
     """The network works on fields shrunk by this factor."""
     microns_per_pixel: float | None = Field(gt=0)
@@ -37,3 +39,9 @@ class SmearManifest(Manifest):
     """Eight hexadecimal digits of each one's SHA-256, by which a validation knows them."""
     error_rates: list[ErrorRates] = Field(min_length=1)
     """At `score_threshold` and at stricter scores, of which the verdict uses one."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not (self.recipe == "paper") == (self.paper is not None) == (DETECTOR_PART in self.parts):
+            raise ValueError("the paper's recipe, its sizes and its detector go together")
+        return self

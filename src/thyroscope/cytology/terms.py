@@ -5,9 +5,6 @@ from enum import StrEnum
 
 from thyroscope.io.errors import InputError
 
-DEFAULT_STEPS = 900
-"""Of training, for each of a model's networks."""
-
 
 class Verdict(StrEnum):
     ADEQUATE = "adequate"

@@ -69,9 +69,9 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> Pixels:
     return np.where(shades > shades.max() // 2, 255, 0).astype(np.uint8)
 
 
-def write_mask(path: Path, mask: Pixels) -> None:
+def write_png(path: Path, pixels: Pixels) -> None:
     with whole_file(path) as staging:
-        Image.fromarray(mask).save(staging, "PNG", compress_level=1)
+        Image.fromarray(pixels).save(staging, "PNG", compress_level=1)
 
 
 def check_pixel_limit(width: int, height: int) -> None:

@@ -13,3 +13,8 @@ class Progress(Protocol):
 
 def silent(items: Iterable[Item], total: int, doing: str, /) -> Iterable[Item]:
     return items
+
+
+def renamed(progress: Progress, doing: str) -> Progress:
+    """Says `doing`, whatever the job calls itself."""
+    return lambda items, total, _: progress(items, total, doing)

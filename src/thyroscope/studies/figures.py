@@ -1,58 +1,22 @@
-"""The reports' figures, each as an SVG inside a data URI."""
+"""The figures of the cards' and the CAD's reports."""
 
-import base64
-import functools
-import io
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec
+from collections.abc import Mapping, Sequence
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from thyroscope.scorecard.card import Card
 from thyroscope.scorecard.strata import f1_curve, weighted_counts
 from thyroscope.studies.performance import Performance
+from thyroscope.studies.plotting import plot
 from thyroscope.validation.usefulness import RiskGroup
-
-Arguments = ParamSpec("Arguments")
 
 _BENIGN, _MALIGNANT, _OTHER = "#0072b2", "#d55e00", "#8a939b"
 _GUIDELINE_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "thyroscope",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
 
 
-def _figure(
-    width: float = 4.6, height: float = 3.3
-) -> Callable[[Callable[Concatenate[Axes, Arguments], None]], Callable[Arguments, str]]:
-    def wrap(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
-        @functools.wraps(draw)
-        def render(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
-            # The browser draws the text, so a glyph that matplotlib's own font lacks does no harm.
-            with mpl.rc_context(_STYLE), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph")
-                figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
-                draw(figure.subplots(), *arguments, **options)
-                figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-            return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-
-        return render
-
-    return wrap
-
-
-@_figure(9.2, 3.4)
+@plot(9.2, 3.4)
 def auc_bars(axes: Axes, groups: Sequence[Mapping[str, Sequence[float]]], names: Sequence[str] = ()) -> None:
     """The mean and standard deviation of each list of AUCs."""
     labels, width = list(dict.fromkeys(label for group in groups for label in group)), 0.7 / len(groups)
@@ -73,7 +37,7 @@ def auc_bars(axes: Axes, groups: Sequence[Mapping[str, Sequence[float]]], names:
         axes.legend(loc="upper left", ncols=2)
 
 
-@_figure()
+@plot()
 def points_and_odds_ratios(axes: Axes, card: Card) -> None:
     banded = {term.input for term in card.terms if term.kind == "bands" and not term.only}
     paired = {term.input for term in card.terms if term.kind == "pair"}
@@ -93,7 +57,7 @@ def points_and_odds_ratios(axes: Axes, card: Card) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-@_figure()
+@plot()
 def total_densities(axes: Axes, card: Card) -> None:
     totals = range(min(card.totals), max(card.totals) + 1)
     counts, _ = weighted_counts(card.totals, totals, card.prevalence)
@@ -107,7 +71,7 @@ def total_densities(axes: Axes, card: Card) -> None:
     axes.legend()
 
 
-@_figure()
+@plot()
 def category_counts(axes: Axes, card: Card) -> None:
     places = np.arange(len(card.categories))
     for shift, outcome, colour in ((-0.2, "benign", _BENIGN), (0.2, "malignant", _MALIGNANT)):
@@ -119,7 +83,7 @@ def category_counts(axes: Axes, card: Card) -> None:
     axes.legend(loc="upper left", ncols=2)
 
 
-@_figure()
+@plot()
 def f1_by_threshold(axes: Axes, card: Card) -> None:
     totals = range(min(card.totals), max(card.totals) + 1)
     axes.plot(totals, f1_curve(card.totals, totals, card.prevalence), color=_BENIGN)
@@ -129,7 +93,7 @@ def f1_by_threshold(axes: Axes, card: Card) -> None:
     axes.legend()
 
 
-@_figure()
+@plot()
 def calibration(axes: Axes, groups: Sequence[RiskGroup], label: str) -> None:
     predicted, observed, low, high = np.array(
         [(each.predicted, each.observed, each.low, each.high) for each in groups]
@@ -144,7 +108,7 @@ def calibration(axes: Axes, groups: Sequence[RiskGroup], label: str) -> None:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-@_figure()
+@plot()
 def decision_curve(axes: Axes, performance: Performance) -> None:
     colours = (_BENIGN, _OTHER, *_GUIDELINE_COLOURS)
     for (name, benefit), colour in zip(performance.net_benefit.items(), colours, strict=False):

@@ -1,8 +1,10 @@
 """From a torch network to the bytes of a small, self-contained ONNX file."""
 
+import io
 import logging
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -30,10 +32,23 @@ def export_onnx(
             opset_version=18,
             verbose=False,
         )
-    model = program.model_proto  # type: ignore[union-attr]
+    return _tidy(program.model_proto)  # type: ignore[union-attr]
+
+
+def trace_onnx(network: nn.Module, example: Tensor, outputs: Sequence[str]) -> bytes:
+    """For torchvision's detectors, whose outputs vary in length, and which support only the tracing exporter."""
+    file, lengths = io.BytesIO(), {name: [1] for name in outputs}
+    with warnings.catch_warnings(action="ignore"):
+        options: dict[str, Any] = {"input_names": ["picture"], "output_names": [*outputs], "dynamic_axes": lengths}
+        torch.onnx.export(network.eval(), (example,), file, dynamo=False, opset_version=18, **options)  # type: ignore[arg-type]
+    return _tidy(onnx.load_from_string(file.getvalue()))
+
+
+def _tidy(model: onnx.ModelProto) -> bytes:
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]  # stack traces, with the paths of the training computer
     _store_weights_as_float16(graph)
     return bytes(model.SerializeToString())

@@ -4,6 +4,7 @@ import ctypes
 import math
 import platform
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,17 @@ Batch = Sequence[NDArray[np.float32]]
 _CHECKPOINT_EVERY_STEPS = 100
 
 
+@dataclass(frozen=True)
+class Run:
+    """What the networks of one training share."""
+
+    pretrained: bool
+    seed: int
+    checkpoints: Path
+    """A folder."""
+    progress: Progress
+
+
 def checkpoint_path(bundle: Path) -> Path:
     bundle = bundle.resolve()
     return bundle.with_name(f"{bundle.name}.checkpoint")
@@ -40,10 +52,12 @@ def fit(
     run_id: str,
     progress: Progress,
     allow_bfloat16: bool = True,
+    constant_rate: bool = False,
 ) -> None:
-    """Minimise `loss(*outputs, *targets)` with AdamW on a cosine schedule, and leave the network on the CPU.
+    """Minimise `loss(*outputs, *targets)` with AdamW, by default on a cosine schedule.
 
-    A checkpoint is taken up again only if its `run_id`, a digest of the data and settings, is the same.
+    The network is left on the CPU. A checkpoint is taken up again only if its `run_id`, a digest of the data
+    and settings, is the same.
     """
     _reuse_freed_memory()
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -54,8 +68,8 @@ def fit(
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.02)
     first = _resume(checkpoint, run_id, network, optimiser)
     for step in progress(range(first, steps), steps - first, "Training"):
-        warm_up = min(1, (step + 1) / (0.05 * steps))
-        optimiser.param_groups[0]["lr"] = learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+        scheduled = min(1, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.param_groups[0]["lr"] = learning_rate * (1 if constant_rate else scheduled)
         batch = draw_batch(np.random.default_rng([seed, step]))
         pictures, *targets = (torch.from_numpy(part).to(device) for part in batch)
         with torch.autocast(device, torch.bfloat16, enabled=halved):

@@ -17,7 +17,7 @@ Spot = tuple[LabelledField, Boxes | None]
 """A box in a field, or anywhere in it."""
 
 _BATCH = 16
-_POSITIVE_PATCH_SHARE = 0.01  # FNA-Net's rule
+POSITIVE_PATCH_SHARE = 0.01  # FNA-Net's rule
 _MIN_VISIBLE_SHARE = 0.7
 _MAX_SLIVER_SHARE = 0.5
 _MIN_LOOK_ALIKES = 50  # fewer would be learnt by heart, so they are thinned with other crops
@@ -97,4 +97,4 @@ def _targets(boxes: Boxes) -> tuple[Floats, ...]:
             known[int(box[1]) : int(box[3]) + 1, int(box[0]) : int(box[2]) + 1] = 0
     side = (CROP_PX - PATCH_PX) // PATCH_STEP_PX + 1
     covered = overlaps(patch_boxes(side, side), visible).sum(axis=1).reshape(side, side) / PATCH_PX**2
-    return centres, shapes, known, (covered > _POSITIVE_PATCH_SHARE).astype(np.float32)
+    return centres, shapes, known, (covered > POSITIVE_PATCH_SHARE).astype(np.float32)

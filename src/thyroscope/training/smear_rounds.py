@@ -2,8 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,8 +9,8 @@ import torch
 from thyroscope.cytology.boxes import Boxes, overlaps
 from thyroscope.cytology.geometry import decode, network_input
 from thyroscope.cytology.labels import LabelledField
-from thyroscope.io.progress import Progress
-from thyroscope.training.loop import fit
+from thyroscope.cytology.recipes import FastRecipe
+from thyroscope.training.loop import Run, fit
 from thyroscope.training.novelty import Novelty
 from thyroscope.training.smear_batches import CropSampler, vary_optics
 from thyroscope.training.smear_network import OUTPUTS, SmearNetwork, smear_loss
@@ -22,22 +20,12 @@ _SEARCHED_MPX = 200
 _NOVELTY_FIELDS = 200
 
 
-@dataclass(frozen=True)
-class Recipe:
-    backbone: str
-    pretrained: bool
-    steps: int
-    seed: int
-
-
-def train_network(
-    fields: Sequence[LabelledField], recipe: Recipe, checkpoints: Path, progress: Progress
-) -> SmearNetwork:
-    """Each round keeps its own checkpoint in the folder `checkpoints`."""
+def train_network(fields: Sequence[LabelledField], recipe: FastRecipe, run: Run) -> SmearNetwork:
+    """Each round keeps its own checkpoint."""
     contents = b"".join(each.field.digest + each.boxes.tobytes() for each in fields)
-    random = np.random.default_rng(recipe.seed)
-    torch.manual_seed(recipe.seed)
-    network = SmearNetwork(recipe.backbone, pretrained=recipe.pretrained)
+    random = np.random.default_rng(run.seed)
+    torch.manual_seed(run.seed)
+    network = SmearNetwork(recipe.backbone, pretrained=run.pretrained)
     first_steps = max(1, round(_FIRST_ROUND_SHARE * recipe.steps))
     for index, steps in enumerate((first_steps, max(1, recipe.steps - first_steps))):
         fit(
@@ -46,10 +34,10 @@ def train_network(
             smear_loss,
             steps=steps,
             learning_rate=2e-3,
-            seed=2 * recipe.seed + index,
-            checkpoint=checkpoints / str(index),
-            run_id=hashlib.sha256(contents + repr(recipe).encode()).hexdigest(),
-            progress=progress,
+            seed=2 * run.seed + index,
+            checkpoint=run.checkpoints / str(index),
+            run_id=hashlib.sha256(contents + repr((recipe, run.pretrained, run.seed)).encode()).hexdigest(),
+            progress=run.progress,
             allow_bfloat16=False,  # it slows depthwise filters on a CPU
         )
     network.novelty = _fit_novelty(network, fields, random)

@@ -13,13 +13,29 @@ from thyroscope.io.errors import InputError
 _SKIPPED_SHARE = 0.25  # of the pictures, by the deepest block in training (stochastic depth)
 
 
-def create_trunk(name: str, *, pretrained: bool, strides: tuple[int, ...]) -> tuple[nn.Module, list[int]]:
-    """A trunk that returns one feature map for each of `strides`, and the number of channels in each."""
+def create_trunk(name: str, *, pretrained: bool, strides: tuple[int, ...] = ()) -> tuple[nn.Module, list[int]]:
+    """A trunk that returns one feature map for each of `strides` (by default all), and their numbers of channels."""
     offered = _create(name, pretrained=False).feature_info.reduction()
+    strides = strides or offered
     if not {*strides} <= {*offered}:
         raise InputError(f"{name} gives no feature maps at strides {strides}. Choose a convolutional one.")
     trunk = _create(name, pretrained=pretrained, out_indices=[offered.index(stride) for stride in strides])
     return trunk, trunk.feature_info.channels()
+
+
+class Standardise(nn.Module):
+    """From RGB between 0 and 1 to what a trunk was pretrained on."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, trunk: Any) -> None:
+        super().__init__()
+        for name, key in (("mean", "mean"), ("spread", "std")):
+            self.register_buffer(name, torch.tensor(trunk.pretrained_cfg[key]).view(3, 1, 1))
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return (picture - self.mean) / self.spread
 
 
 class AnyTrunk(nn.Module):

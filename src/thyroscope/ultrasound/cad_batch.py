@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thyroscope.io.batches import in_parallel, past_errors
 from thyroscope.io.errors import InputError
-from thyroscope.io.pictures import write_mask, write_picture
+from thyroscope.io.pictures import write_picture, write_png
 from thyroscope.io.progress import Progress, silent
 from thyroscope.io.table_output import Cell, write_table
 from thyroscope.ultrasound.cad import Cad, CadScore, Reading
@@ -87,7 +87,7 @@ def _reader(
     def read(image: Path) -> Reading:
         reading = cad.read(image, hints)
         if masks and (mask := reading.mask) is not None:
-            write_mask(mask_of[image], mask)
+            write_png(mask_of[image], mask)
         if overlays and reading.frame is not None:
             write_picture(overlay_of[image], draw_overlay(reading.frame, reading, cad.manifest))
         return replace(reading, frame=None, panels=())

@@ -28,6 +28,9 @@ class Tally:
     def f1(self) -> float:
         return 2 * self.found / max(2 * self.found + self.missed + self.false, 1)
 
+    def measures(self) -> dict[str, float]:
+        return {"Precision": self.precision, "Recall": self.recall, "F1": self.f1}
+
 
 def match_in_order(hits: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Which detections are true, where `hits[detection, object]` says that two overlap and the best come first.

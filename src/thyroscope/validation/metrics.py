@@ -123,6 +123,15 @@ def t_test(one: ArrayLike, other: ArrayLike, *, paired: bool) -> float:
     return float(np.nan_to_num(p, nan=1))
 
 
+def wilcoxon(one: ArrayLike, other: ArrayLike) -> float:
+    """The signed-rank test's two-sided p, over the pairs in which both are known. No difference at all gives 1."""
+    from scipy import stats
+
+    differences = np.subtract(one, other, dtype=float)
+    differences = differences[np.isfinite(differences)]
+    return float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
+
+
 def odds_ratio(having: ArrayLike, lacking: ArrayLike) -> Estimate | None:
     """From two counts of (no, yes), with Woolf's interval. A half is added to each cell if one is empty."""
     cells = np.array([having, lacking], float)

@@ -16,12 +16,16 @@ from thyroscope.io.errors import InputError, reading
 from thyroscope.io.files import list_files
 from thyroscope.io.pictures import PICTURE_SUFFIXES
 
-__all__ = ["BOX_COLUMNS", "Annotations", "read_annotations"]
+__all__ = ["BOX_COLUMNS", "Annotations", "NoLabelsError", "read_annotations"]
 
 Reader = Callable[[Annotations], None]
 
 _JSON_SUFFIXES = {".json", ".geojson"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
+
+
+class NoLabelsError(InputError):
+    """A folder holds pictures alone."""
 
 
 def read_annotations(folder: Path, labels: Path | None = None) -> Annotations:
@@ -36,7 +40,7 @@ def read_annotations(folder: Path, labels: Path | None = None) -> Annotations:
                 found[each] = [functools.partial(read_masks, each)]
             found |= _json_readers(list_files(each, _JSON_SUFFIXES))
     if not found:
-        raise InputError(f"{labels or folder}: no labels here. Add boxes.csv, masks/, COCO JSON or QuPath GeoJSON.")
+        raise NoLabelsError(f"{labels or folder}: no labels here. Add boxes.csv, masks/, COCO JSON or QuPath GeoJSON.")
     if len(found) > 1:
         raise InputError(f"there are several sets of labels ({', '.join(map(str, found))}). Choose one with --labels.")
     for read in found.popitem()[1]:

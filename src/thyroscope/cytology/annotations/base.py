@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from thyroscope.cytology.boxes import Boxes, as_boxes
+from thyroscope.cytology.boxes import Boxes, areas, as_boxes, clipped
 from thyroscope.io.errors import InputError
 from thyroscope.io.values import fold, is_blank
 
@@ -21,6 +21,7 @@ class Annotations:
         self._folder = images[0].parent
         self.groups: dict[Path, str] = {}
         self.split_by = "image"
+        self.masks: dict[Path, Path] = {}
         self.sizes_px: dict[Path, tuple[int, int]] = {}
         """Where the labels state the size of the picture that they were drawn on."""
         self._boxes: dict[str, dict[Path, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
@@ -52,6 +53,18 @@ class Annotations:
         if self.groups.setdefault(image, fold(group)) != fold(group):
             raise InputError(f"{image.name} was given another {column} earlier. Correct one.")
         self.split_by = column
+
+    def check_fit(self, image: Path, size_px: tuple[int, int], boxes: Boxes) -> None:
+        if (drawn_on := self.sizes_px.get(image, size_px)) != size_px:
+            raise InputError(
+                "{}: the upright picture is {} x {} pixels, and its labels were drawn on {} x {}. "
+                "Label it as it is shown, at full size.".format(image, *size_px, *drawn_on)
+            )
+        if (areas(clipped(boxes, size_px)) < areas(boxes) / 2).any():
+            raise InputError(
+                f"a box lies outside {image.name}, which is {size_px[0]} x {size_px[1]} pixels. "
+                "Give boxes in the pixels of the upright picture."
+            )
 
     def boxes(self, label_classes: Sequence[str]) -> dict[Path, Boxes]:
         """In each picture's own pixels. Labels of several classes need a choice of which are clusters."""

@@ -16,7 +16,7 @@ _SOLID = np.ones((5, 5), np.uint8)
 
 
 def read_masks(folder: Path, annotations: Annotations) -> None:
-    masks: dict[Path, Path] = {}
+    masks = annotations.masks
     for path in list_files(folder, PICTURE_SUFFIXES):
         with located(path):
             image = annotations.image(re.sub(r"[-_. ](mask|labels?)$", "", path.stem, flags=re.IGNORECASE))
