@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from thyroscope.cytology.boxes import middles
 from thyroscope.cytology.fields import Field, Frame
 from thyroscope.cytology.fusion import NOTHING, Detections
 from thyroscope.cytology.model import SmearManifest
@@ -95,7 +96,7 @@ class Detector:
         frame = field.frame
         if tile := frame.source.tile:
             own = frame.to_working(np.array(tile.own, float))
-            centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+            centres = middles(found.boxes)
             is_own = (centres > own[:2] - _SEAM_SLACK_PX) & (centres < own[2:] + _SEAM_SLACK_PX)
             found = found[is_own[:, 0] & is_own[:, 1]]
         counted = (found.scores >= self.manifest.score_threshold) & (declined is None)

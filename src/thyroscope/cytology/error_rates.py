@@ -16,8 +16,7 @@ from pydantic import Field
 from scipy import special
 
 from thyroscope.io.documents import Record
-
-Floats = NDArray[np.float64]
+from thyroscope.validation.metrics import Floats
 
 # Few held-out slides can agree by chance, so the variation between slides is never taken as less than these.
 _MIN_RECALL_CORRELATION = 0.05

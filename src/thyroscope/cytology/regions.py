@@ -52,9 +52,9 @@ class Regions:
 
     def shared_areas(self, boxes: Boxes) -> NDArray[np.float64]:
         """Regions x `boxes`, which must be among those given at the start."""
-        shared = np.zeros((len(self.boxes) + 1, len(boxes)))
+        shared, cell_areas = np.zeros((len(self.boxes) + 1, len(boxes))), self._areas()
         for index, cells in enumerate(map(self._cells, boxes)):
-            shared[:, index] = np.bincount(self._region_of[cells].ravel(), self._areas()[cells].ravel(), len(shared))
+            shared[:, index] = np.bincount(self._region_of[cells].ravel(), cell_areas[cells].ravel(), len(shared))
         return shared[1:]
 
     def against_truth(self) -> Comparison:

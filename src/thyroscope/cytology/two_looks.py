@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thyroscope.cytology.boxes import Boxes
+from thyroscope.cytology.boxes import Boxes, middles
 from thyroscope.cytology.fusion import Detections
 from thyroscope.cytology.geometry import CELL_PX, CROP_PX, PATCH_STEP_PX, decode, network_input
 from thyroscope.io.pictures import Pixels
@@ -34,7 +34,7 @@ def look(networks: Sequence[Network], flat: Pixels) -> tuple[Detections, float]:
 
 
 def _second_look(networks: Sequence[Network], picture: Floats, box: Boxes) -> float:
-    centre, whole = (box[:2] + box[2:]) / 2, np.array(picture.shape[:0:-1])
+    centre, whole = middles(box), np.array(picture.shape[:0:-1])
     sides = np.ceil(np.maximum(1.3 * (box[2:] - box[:2]), CROP_PX) / PATCH_STEP_PX) * PATCH_STEP_PX
     sides = np.minimum(sides, whole).astype(int)
     corner = np.clip(centre - sides / 2, 0, whole - sides).astype(int)

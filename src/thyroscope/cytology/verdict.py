@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from thyroscope.cytology.error_rates import ErrorRates, Floats
+from thyroscope.cytology.error_rates import ErrorRates
 from thyroscope.cytology.terms import Rule, Verdict
+from thyroscope.validation.metrics import Floats
 
 _PRIOR_MEAN_OVER_NEEDED = 10 / 3  # of a geometric prior, which is nearly flat around the threshold
 _MAX_COUNT = 3000  # a larger count is judged as this one

@@ -85,8 +85,13 @@ def parse_yes_no(text: str) -> bool:
 _PATHOLOGY = Vocabulary({"malignant": ["1", "yes", "y", "true"], "benign": ["0", "no", "n", "false"]})
 
 
+def without_zero_decimals(text: str) -> str:
+    """A spreadsheet may save the code 1 as 1.0 or 1,00."""
+    return re.sub(r"[.,]0+$", "", text.strip())
+
+
 def parse_malignant(text: str) -> bool:
-    return _PATHOLOGY.parse(re.sub(r"[.,]0+$", "", text.strip())) == "malignant"
+    return _PATHOLOGY.parse(without_zero_decimals(text)) == "malignant"
 
 
 def open_grouping_marks(texts: Iterable[str], marks: str) -> str:

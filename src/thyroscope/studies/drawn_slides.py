@@ -38,6 +38,7 @@ def draw_slides(fields: Sequence[ScoredField], manifest: SmearManifest, rule: Ru
     bare, random = np.flatnonzero(true == 0), np.random.default_rng(0)
     if not (len(bare) and area_mpx.any()):
         return []
+    has_scores, counted_share = np.array([len(each) > 0 for each in scores]), float(np.mean(area_mpx > 0))
     rows = []
     for clusters in sorted({0, rule.clusters_needed - 1, 2 * rule.clusters_needed}):
         cores = [core for _ in range(_SLIDES) if (core := _with_exactly(clusters, true, random)) is not None]
@@ -46,12 +47,11 @@ def draw_slides(fields: Sequence[ScoredField], manifest: SmearManifest, rule: Ru
             if len(fitting) < _SLIDES / 10:
                 continue
             judge = Judge(manifest.error_rates, rule, area_mpx=size * area_mpx.mean())
-            has_scores = np.array([len(each) > 0 for each in scores])
             verdicts: Counter[Verdict] = Counter()
             for core in fitting:
                 slide = np.concatenate([core, np.resize(random.permutation(bare), size - len(core))]).astype(int)
                 found = np.concatenate([[], *(scores[index] for index in slide[has_scores[slide]])])
-                verdicts[judge.suggest(found, counted_share=float(np.mean(area_mpx > 0))).verdict] += 1
+                verdicts[judge.suggest(found, counted_share=counted_share).verdict] += 1
             shares = {str(each): round(verdicts[each] / len(fitting), 4) for each in Verdict}
             rows.append(DrawnSlides(clusters, size, **shares))
     return rows

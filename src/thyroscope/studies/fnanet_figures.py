@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from matplotlib.axes import Axes
 
-from thyroscope.cytology.boxes import Boxes
+from thyroscope.cytology.boxes import filled
 from thyroscope.cytology.paper import stretch
 from thyroscope.io.pictures import resize
 from thyroscope.studies.fnanet_tables import FUSION, METHODS, Outcome, Row
@@ -109,15 +109,9 @@ def example(outcome: Outcome, method: str) -> str:
     shown_px = (_EXAMPLE_PX, max(1, _EXAMPLE_PX * size_px[1] // size_px[0]))
     picture = resize(outcome.example.pixels, shown_px).copy()
 
-    def corners(boxes: Boxes) -> list[list[int]]:
-        return list(stretch(boxes, size_px, shown_px).round().astype(int).tolist())
-
-    covered = np.zeros((len(outcome.opinions[method]), *picture.shape[:2]), bool)
-    for layer, boxes in zip(covered, outcome.opinions[method], strict=True):
-        for left, top, right, bottom in corners(boxes):
-            layer[top:bottom, left:right] = True
-    found = covered.all(axis=0)
+    covered = [filled(stretch(boxes, size_px, shown_px), picture.shape[:2]) for boxes in outcome.opinions[method]]
+    found = np.all(covered, axis=0)
     picture[found] = 0.65 * picture[found] + 0.35 * np.array(_FOUND_RGB)
-    for box in corners(outcome.example.boxes):
+    for box in stretch(outcome.example.boxes, size_px, shown_px).round().astype(int).tolist():
         cv2.rectangle(picture, box[:2], box[2:], _TRUE_RGB, 2)
     return "data:image/jpeg;base64," + base64.b64encode(cv2.imencode(".jpg", picture[..., ::-1])[1].tobytes()).decode()

@@ -1,6 +1,5 @@
 """A frozen smear model's verdicts against the laboratory's final adequacy."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from thyroscope.cytology.terms import Preparation, Rule, Verdict
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.progress import Progress, silent
 from thyroscope.io.tables import read_table
-from thyroscope.io.values import Vocabulary, fold, is_blank
+from thyroscope.io.values import Vocabulary, fold, is_blank, without_zero_decimals
 from thyroscope.validation.metrics import Estimate, proportion
 
 _ADEQUACY = Vocabulary(
@@ -126,7 +125,7 @@ def _read_samples(path: Path) -> tuple[list[_Sample], str]:
             raise InputError(f"{record['slide']} is in an earlier row too. Remove one.")
         listed.add(slide.resolve())
         with located("column adequate"):
-            laboratory = _ADEQUACY.parse(re.sub(r"[.,]0+$", "", record["adequate"]))
+            laboratory = _ADEQUACY.parse(without_zero_decimals(record["adequate"]))
         ids = [record[name] for name in ("patient_id", "nodule_id") if name in record]
         name = " / ".join(ids) if "nodule_id" in record else record["slide"]
         sample = samples.setdefault(fold(name), _Sample(name, laboratory, fold(ids[0] if ids else name)))

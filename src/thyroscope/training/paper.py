@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import torch
 
-from thyroscope.cytology.boxes import Boxes, warped
+from thyroscope.cytology.boxes import Boxes, filled, warped
 from thyroscope.cytology.labels import LabelledField
 from thyroscope.cytology.paper import PaperSizes, as_input, cut_patch, patch_grid, stretch
 from thyroscope.cytology.recipes import PaperRecipe
@@ -40,9 +40,7 @@ class Example:
         frame = labelled.field.frame
         pixels = sizes.read(frame)
         boxes = stretch(labelled.boxes, frame.working_px, pixels.shape[1::-1])
-        mask = np.zeros((*pixels.shape[:2], 1), np.uint8)
-        for left, top, right, bottom in boxes.round().astype(int):
-            mask[top:bottom, left:right] = 1
+        mask = filled(boxes, (*pixels.shape[:2], 1)).astype(np.uint8)
         if labelled.mask:
             mask &= (
                 resize(read_picture(labelled.mask, background="black").pixels, pixels.shape[1::-1]).max(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from thyroscope.cytology.boxes import Boxes, areas, clipped, overlaps, warped
+from thyroscope.cytology.boxes import Boxes, areas, clipped, middles, overlaps, warped
 from thyroscope.cytology.geometry import CELL_PX, CROP_PX, PATCH_PX, PATCH_STEP_PX, network_input, patch_boxes
 from thyroscope.cytology.labels import LabelledField
 from thyroscope.cytology.light import GLASS_LEVEL
@@ -52,7 +52,7 @@ def _crop_of_any(spots: Sequence[Spot], random: np.random.Generator) -> tuple[Fl
     labelled, box = spots[int(random.integers(len(spots)))]
     if box is None:
         return _crop(labelled, random.uniform(0, labelled.field.frame.working_px), random)
-    return _crop(labelled, (box[:2] + box[2:]) / 2 + random.uniform(-0.4, 0.4, 2) * CROP_PX, random)
+    return _crop(labelled, middles(box) + random.uniform(-0.4, 0.4, 2) * CROP_PX, random)
 
 
 def _crop(labelled: LabelledField, centre: Boxes, random: np.random.Generator) -> tuple[Floats, Boxes]:
@@ -88,7 +88,7 @@ def _targets(boxes: Boxes) -> tuple[Floats, ...]:
     for box, share in zip(visible / CELL_PX, areas(visible) / areas(boxes), strict=True):
         if share >= _MIN_VISIBLE_SHARE:
             sides = (box[2:] - box[:2])[:, None, None]
-            offsets = ((box[:2] + box[2:]) / 2)[:, None, None] - grid
+            offsets = middles(box)[:, None, None] - grid
             bump = np.exp(-((offsets / np.maximum(sides / 5, 0.6)) ** 2).sum(axis=0) / 2)
             bump /= bump.max()
             shapes = np.where(bump > centres, [*offsets, *np.broadcast_to(np.log(sides), offsets.shape)], shapes)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from thyroscope.cytology.geometry import CELL_PX, PATCH_PX, PATCH_STEP_PX
 from thyroscope.training.novelty import texture
-from thyroscope.training.trunks import create_trunk
+from thyroscope.training.trunks import create_trunk, freeze_depthwise
 
 OUTPUTS = ("centres", "shapes", "patches", "novelty")
 _WIDTH = 64
@@ -34,9 +34,8 @@ class SmearNetwork(nn.Module):
     def __init__(self, backbone: str, *, pretrained: bool) -> None:
         super().__init__()
         self.trunk, channels = create_trunk(backbone, pretrained=pretrained, strides=(2, 4, CELL_PX, 2 * CELL_PX))
-        for module in self.trunk.modules():
-            if pretrained and getattr(module, "groups", 1) > 1:  # few weights, yet slow to train on a CPU
-                module.requires_grad_(False)
+        if pretrained:
+            freeze_depthwise(self.trunk)
         self.fine = _layer(channels[2], _WIDTH, 1)
         self.coarse = nn.Sequential(_layer(channels[3], _WIDTH, 1), _separable(5))
         self.detector = nn.Sequential(_separable(5), _separable(3), nn.Conv2d(_WIDTH, 5, 1))

@@ -23,6 +23,13 @@ def create_trunk(name: str, *, pretrained: bool, strides: tuple[int, ...] = ()) 
     return trunk, trunk.feature_info.channels()
 
 
+def freeze_depthwise(trunk: nn.Module) -> None:
+    """These filters hold few weights, yet are slow to train on a CPU."""
+    for module in trunk.modules():
+        if getattr(module, "groups", 1) > 1:
+            module.requires_grad_(False)
+
+
 class Standardise(nn.Module):
     """From RGB between 0 and 1 to what a trunk was pretrained on."""
 
@@ -60,10 +67,10 @@ class AnyTrunk(nn.Module):
         """The first stage and the depthwise filters hold few weights, yet take half of a CPU's time to train."""
         if first_stage is not None:
             first_stage.sum().backward()
-        for module in self.modules():
-            for weights in module.parameters(recurse=False):
-                weights.requires_grad_(weights.grad is None and getattr(module, "groups", 1) == 1)
-                weights.grad = None
+        for weights in self.parameters():
+            weights.requires_grad_(weights.grad is None)
+            weights.grad = None
+        freeze_depthwise(self)
 
     def forward(self, picture: Tensor) -> list[Tensor]:
         maps = zip(self.model(picture)[-4:], self.channels, strict=True)
