@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 venv=${THYROSCOPE_VENV:-.venv}
 [ -d "$venv" ] || "${PYTHON:-python3}" -m venv "$venv"
 PATH="$(cd "$venv" && pwd)/bin:$PATH"
-python -m pip install --quiet --editable ".[train,dev]"
+python -m pip install --quiet --editable ".[train,cluster,dev]"
 
 ruff check .
 ruff format --check .

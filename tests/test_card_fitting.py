@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from thyroscope import DistributionBalancedKFold, GAFMClassifier, InputError, ScoreCard
-from thyroscope.scorecard.card import C_TIRADS_RISKS, RiskLine, Tally
+from thyroscope.scorecard.card import C_TIRADS_RISKS, OutcomeCounts, RiskLine
 from thyroscope.scorecard.integers import TOLERATED_LOSS, whole_points
 from thyroscope.scorecard.strata import cut_categories
 from thyroscope.ultrasound.priors import GRADES
@@ -101,7 +101,9 @@ def test_whole_points_keep_the_models_order_and_lose_little():
 def test_each_categorys_rate_lies_in_its_range_however_noisy_the_counts(seed):
     random = np.random.default_rng(seed)
     counts = random.integers(0, 6, (25, 2)) * (random.random((25, 2)) < 0.7)
-    tallies = {total: Tally(benign=benign, malignant=malignant) for total, (benign, malignant) in enumerate(counts)}
+    tallies = {
+        total: OutcomeCounts(benign=benign, malignant=malignant) for total, (benign, malignant) in enumerate(counts)
+    }
     line = RiskLine(intercept=-6, log_odds_per_point=0.4, surest_total=15, level_error=0.1, slope_error=0.01)
     prevalence = counts[:, 1].sum() / counts.sum()
     categories = cut_categories(tallies, range(-3, 30), line, prevalence=prevalence, cuts=C_TIRADS_RISKS)

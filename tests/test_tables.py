@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from thyroscope import InputError
-from thyroscope.io import tables
+from thyroscope.io import table_files
 from thyroscope.io.values import Quantity, parse_yes_no
 
 CLEAN = """\
@@ -173,7 +173,7 @@ def test_minus_one_is_not_yes():
 
 
 def test_past_the_row_limit(assess_file, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 1)
+    monkeypatch.setattr(table_files, "MAX_ROWS", 1)
     assert "limit of 1 rows" in assess_file(CLEAN).err
 
 

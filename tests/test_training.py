@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from dask_cluster import local_cluster, rewritten, written_at
 from PIL import Image
 
 from thyroscope import screen_smear
@@ -101,7 +102,7 @@ def test_early_stopping_keeps_the_best_epoch_and_resumes(tmp_path):
     assert (trained, network.bias.item()) == ([1, 2, 3, 4], 2)
 
 
-def test_the_study_ends_in_a_report_and_resumes(run, dark_discs, monkeypatch):
+def test_the_study_ends_in_a_report_and_resumes_on_a_cluster(run, dark_discs, monkeypatch):
     from thyroscope.studies import fnanet_folds
 
     starter = SimpleNamespace(weights=(SHIPPED / "simulated-starter/model.onnx").read_bytes(), parts={}, threshold=0.5)
@@ -115,7 +116,13 @@ def test_the_study_ends_in_a_report_and_resumes(run, dark_discs, monkeypatch):
     assert "Hierarchical bootstrap" in (dark_discs / "study/report.html").read_text()
     for name in ("train_classifier", "train_detector", "train_fast"):
         monkeypatch.delattr(fnanet_folds, name)
-    assert run(*command).json["one_to_one"] == study["one_to_one"]
+    steps = dark_discs / "study/steps"
+    classifier = sorted(before := written_at(steps), key=before.get)[2]  # the first fold's last
+    (steps / classifier).unlink()
+    with local_cluster(1) as cluster:
+        again = run(*command, "--cluster", cluster.scheduler_address).json
+    assert rewritten(steps, before) == [classifier]
+    assert (again["one_to_one"], again["ablation"]) == (study["one_to_one"], study["ablation"])
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path):

@@ -1,6 +1,5 @@
 """Checks of the install and the hardware, each with its fix."""
 
-import importlib.util
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from serial.tools.list_ports import comports
 
 from thyroscope.cytology.detection import Detector
 from thyroscope.cytology.validity import model_shortcomings
-from thyroscope.io.errors import ThyroscopeError
+from thyroscope.io.errors import MissingExtraError, ThyroscopeError, require_extra
+from thyroscope.io.whole_slides import load_openslide
 from thyroscope.scanner.camera import WARM_UP_S
 from thyroscope.scanner.faults import CannotGoOn
 from thyroscope.scanner.microscope import Microscope
@@ -45,9 +45,9 @@ def check_setup(
         _run("Smear model", lambda: _smear_model(model)),
         _run("Ultrasound CNN", lambda: f"{Cad().manifest.id} loads."),
         _run("Points cards", lambda: f"{', '.join(shipped_cards())} load."),
-        Check("Training", True, "torch is installed.")
-        if importlib.util.find_spec("torch")
-        else Check("Training", None, "Only training needs it: pip install 'thyroscope[train]'."),
+        _run("Whole slides", lambda: f"OpenSlide {load_openslide().__library_version__} loads."),
+        _extra("Training", "train", "torch"),
+        _extra("Dask cluster", "cluster", "distributed"),
         _run("Rig profile", lambda: read_rig(Path(rig))) if rig else Check("Rig profile", None, "Name it with --rig."),
     ]
     profile = next(iter(profiles), None)
@@ -66,6 +66,14 @@ def _run(name: str, check: Callable[[], str]) -> Check:
         return Check(name, True, check())
     except ThyroscopeError as error:
         return Check(name, False, str(error))
+
+
+def _extra(name: str, extra: str, module: str) -> Check:
+    try:
+        require_extra(extra, module)
+    except MissingExtraError as error:
+        return Check(name, None, str(error))
+    return Check(name, True, f"{module} is installed.")
 
 
 def _smear_model(model: str | Path | None) -> str:

@@ -71,6 +71,7 @@ def assess(
     ] = None,
     table: Annotated[Path | None, in_panel("Tables", "CSV or xlsx, with one nodule in each row.")] = None,
     sheet: Annotated[str | None, in_panel("Tables", "The sheet to read, where several would do.", "NAME")] = None,
+    mapping: Annotated[Path | None, in_panel("Tables", "A TOML file that translates your headings and words.")] = None,
     out: Annotated[Path | None, in_panel("Tables", "The table with its results, as CSV or xlsx.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -87,9 +88,9 @@ def assess(
     if table:
         if images or model or hints or overlays or inputs.keys() - {"cad_name"}:
             raise InputError("--table takes each nodule from its own row. Put descriptors and context in columns.")
-        _assess_table(table, out, card=card, cad_name=cad_name, sheet=sheet, as_json=as_json)
-    elif out or sheet:
-        raise InputError("--out and --sheet go with --table. To save one nodule's result, use --json.")
+        _assess_table(table, out, as_json=as_json, card=card, cad_name=cad_name, sheet=sheet, mapping=mapping)
+    elif out or sheet or mapping:
+        raise InputError("--out, --sheet and --mapping go with --table. To save one nodule's result, use --json.")
     else:
         result = assessment.assess(images or (), card=card, model=model, hints=hints, overlays=overlays, **inputs)
         if as_json:
@@ -98,33 +99,30 @@ def assess(
             show_assessment(result)
 
 
-def _assess_table(
-    table: Path, out: Path | None, *, card: str | None, cad_name: str | None, sheet: str | None, as_json: bool
-) -> None:
+def _assess_table(table: Path, out: Path | None, *, as_json: bool, **options: Any) -> None:
     from thyroscope.cli.terminal import say_table
     from thyroscope.ultrasound.cohort import assess_table
     from thyroscope.ultrasound.guidelines import GUIDELINES, Action
 
     if not out:
         raise InputError("--table needs --out, the file to write the results to.")
-    assessed = assess_table(table, card=card, cad_name=cad_name, sheet=sheet)
+    assessed = assess_table(table, **options)
     assessed.write(out)
-    results = [result for result in assessed.results if not isinstance(result, str)]
-    actions = {key: Counter(result.guidelines[key].action for result in results) for key in GUIDELINES}
-    cards = {result.card.name: result.card for result in results if result.card}
+    actions = {key: Counter(filter(None, assessed.column(f"{key}_action"))) for key in GUIDELINES}
+    rows, errors, cards = len(assessed.table.rows), assessed.errors, {each.name: each for each in assessed.cards}
     if as_json:
-        summary = {"out": str(out), "rows": len(assessed.results), "actions": actions, "cards": list(cards)}
-        say_json(summary | {"unread_columns": assessed.unread_columns, "errors": assessed.errors})
+        summary = {"out": str(out), "rows": rows, "actions": actions, "cards": list(cards)}
+        say_json(summary | {"unread_columns": assessed.unread_columns, "errors": errors})
     else:
-        say(f"Assessed {len(results)} of {len(assessed.results)} nodules into {out}")
+        say(f"Assessed {rows - len(errors)} of {rows} nodules into {out}")
         say_table(
             ["Guideline", *Action],
             ([GUIDELINES[key].name, *(str(counts[each]) for each in Action)] for key, counts in actions.items()),
         )
         for name, used in cards.items():
             say(f"Card {name}: the risk among {used.population}. {used.caution}")
-        for note, count in Counter(note for result in results for note in result.notes).most_common(_NOTES_SHOWN):
+        for note, count in assessed.notes.most_common(_NOTES_SHOWN):
             say(f"Note on {count} of them: {note}")
         if assessed.unread_columns:
             say(f"Copied but not read: {', '.join(assessed.unread_columns)}.")
-    finish_batch([f"{table}, {error}" for error in assessed.errors])
+    finish_batch([f"{table}, {error}" for error in errors])

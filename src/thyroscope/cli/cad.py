@@ -9,7 +9,9 @@ from thyroscope.cli.cad_options import Box, Mask, MmPerPixel, Transverse, hints_
 from thyroscope.cli.terminal import (
     AsJson,
     Backbone,
+    Cluster,
     DataDescription,
+    Mapping,
     Pretrained,
     Seed,
     finish_batch,
@@ -43,18 +45,31 @@ def score(
     mask: Mask = None,
     mm_per_pixel: MmPerPixel = None,
     transverse: Transverse = False,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score, outline and measure each image on its own."""
+    """Score, outline and measure each image on its own. Run it again to resume after an interruption."""
+    from thyroscope.io.steps import discard_steps, steps_beside
     from thyroscope.ultrasound.cad_batch import score_images
 
     require_another_file(out, *paths, *filter(None, [mask]))
     hints = hints_of(box, mask, mm_per_pixel, transverse)
-    scored = score_images(paths, model=model, masks=masks, overlays=overlays, hints=hints, progress=progress)
+    scored = score_images(
+        paths,
+        model=model,
+        masks=masks,
+        overlays=overlays,
+        hints=hints,
+        steps=steps_beside(out),
+        cluster=cluster,
+        progress=progress,
+    )
     errors, rows = scored.errors, scored.rows()
     if len(rows) == len(errors) == 1:
         raise InputError(errors[0])
     scored.write(out)
+    if not cluster:
+        discard_steps(steps_beside(out))
     if as_json:
         say_json({"out": str(out), "images": rows})
     else:
@@ -71,6 +86,7 @@ def train(
         Path | None,
         typer.Option(help="Write the table with out-of-fold scores, for card fit. Takes five times as long."),
     ] = None,
+    mapping: Mapping = None,
     backbone: Backbone = "convnext_atto.d2_in1k",
     pretrained: Pretrained = True,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the training images.")] = 25,
@@ -81,10 +97,12 @@ def train(
 ) -> None:
     """Train a CAD on your own images. Run it again to resume after an interruption."""
     from thyroscope.training.cad import train_cad
-    from thyroscope.training.cad_rounds import Recipe
+    from thyroscope.training.cad_rounds import CadRecipe
 
-    recipe = Recipe(backbone=backbone, pretrained=pretrained, epochs=epochs, input_px=input_px, seed=seed)
-    trained = train_cad(labels, out, recipe=recipe, scores=scores, data_description=data_description, progress=progress)
+    recipe = CadRecipe(backbone=backbone, pretrained=pretrained, epochs=epochs, input_px=input_px, seed=seed)
+    trained = train_cad(
+        labels, out, recipe=recipe, scores=scores, mapping=mapping, data_description=data_description, progress=progress
+    )
     for note in trained.notes:
         warn(f"Note: {note}")
     if as_json:
@@ -111,6 +129,7 @@ def validate(
     model: Model = None,
     out: Annotated[Path | None, typer.Option(help="An HTML report to write.")] = None,
     by: Annotated[list[str] | None, typer.Option(help="A column for subgroups, such as a scanner or a site.")] = None,
+    mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a frozen CAD on new patients, and how far its score moves under calipers, gain and the like."""
@@ -118,7 +137,7 @@ def validate(
     from thyroscope.studies.reports import page_path, write_page
 
     page = out and page_path(out, labels)
-    result = validate_cad(labels, model=model, by=split_names(*by or []), progress=progress)
+    result = validate_cad(labels, model=model, by=split_names(*by or []), mapping=mapping, progress=progress)
     if page:
         write_page(page, "cad_validation", validation=result)
     if as_json:

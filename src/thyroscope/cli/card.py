@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from thyroscope.cli.terminal import AsJson, Seed, finish_batch, progress, say, say_json, say_table, split_names
+from thyroscope.cli.terminal import (
+    AsJson,
+    Cluster,
+    Mapping,
+    Seed,
+    finish_batch,
+    progress,
+    say,
+    say_json,
+    say_table,
+    split_names,
+)
 from thyroscope.io.errors import located
 from thyroscope.io.files import require_another_file
 from thyroscope.io.values import Quantity
@@ -59,6 +70,7 @@ def fit(
     name: Name = None,
     population: Population = None,
     sheet: Sheet = None,
+    mapping: Mapping = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -72,7 +84,7 @@ def fit(
     page = report and page_path(report, table)
     fitted = fit_card(
         table,
-        layout=Layout(target, group, sheet),
+        layout=Layout(target, group, sheet, mapping),
         features=None if features is None else split_names(features),
         name=name or out.stem,
         population=population,
@@ -103,13 +115,14 @@ def apply(
     out: Annotated[Path, typer.Option(help="The table with its points and risks, as CSV or xlsx.")],
     cad_name: CadName = None,
     sheet: Sheet = None,
+    mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each row its points and risk."""
     from thyroscope.studies.card_apply import apply_card
 
     require_another_file(out, Path(card))
-    applied = apply_card(table, card, cad_name=cad_name, sheet=sheet)
+    applied = apply_card(table, card, cad_name=cad_name, sheet=sheet, mapping=mapping)
     applied.write(out)
     used, errors, scored = applied.card, applied.errors, sum(row[0] is not None for row in applied.rows)
     if as_json:
@@ -132,6 +145,7 @@ def validate(
     group: Group = None,
     cad_name: CadName = None,
     sheet: Sheet = None,
+    mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a frozen card on new patients."""
@@ -142,7 +156,7 @@ def validate(
 
     page = out and page_path(out, table)
     result = validate_card(
-        table, card, layout=Layout(target, group, sheet), by=split_names(*by or []), cad_name=cad_name
+        table, card, layout=Layout(target, group, sheet, mapping), by=split_names(*by or []), cad_name=cad_name
     )
     if page:
         write_page(page, "validation", validation=result)
@@ -180,7 +194,9 @@ def study(
     risk_ranges: RiskRanges = _RISK_RANGES,
     allow_leak: AllowLeak = None,
     sheet: Sheet = None,
+    mapping: Mapping = None,
     seed: Seed = 0,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the HAIbrid paper's experiments, and write its figures into one HTML report."""
@@ -191,13 +207,14 @@ def study(
         table,
         out,
         second_cohort=second_cohort,
-        layout=Layout(target, group, sheet),
+        layout=Layout(target, group, sheet, mapping),
         features=None if features is None else split_names(features),
         cad_name=cad_name,
         cad_as_diagnosis=cad_as_diagnosis,
         risk_cuts=_risk_cuts(risk_ranges),
         allow_leak=split_names(*allow_leak or []),
         seed=seed,
+        cluster=cluster,
         progress=progress,
     )
     if as_json:
@@ -226,6 +243,7 @@ def recalibrate(
     name: Name = None,
     population: Population = None,
     sheet: Sheet = None,
+    mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
     """Keep a card's points, and bring its risks to your site or its CAD term to your CAD."""
@@ -238,7 +256,7 @@ def recalibrate(
         card,
         table,
         prevalence=prevalence,
-        layout=Layout(target, group, sheet),
+        layout=Layout(target, group, sheet, mapping),
         cad_name=cad_name,
         name=name or out.stem,
         population=population,

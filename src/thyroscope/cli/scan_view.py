@@ -13,7 +13,7 @@ from thyroscope.cli.smear_view import show_screening
 from thyroscope.cli.terminal import say
 from thyroscope.cytology.findings import Screening
 from thyroscope.cytology.outputs import OVERVIEW
-from thyroscope.scanner.tally import Scan
+from thyroscope.scanner.live_count import Scan
 from thyroscope.scanner.watcher import Plan, Watcher
 
 

@@ -1,5 +1,6 @@
 """`thyroscope smear`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,25 +20,30 @@ from thyroscope.cli.smear_options import (
 from thyroscope.cli.smear_view import show_field_validation, show_screening, show_slide_validation
 from thyroscope.cli.terminal import (
     AsJson,
+    Mapping,
     Seed,
     finish_batch,
+    in_panel,
     progress,
     say,
     say_json,
 )
-from thyroscope.cytology.terms import Rule
+from thyroscope.cytology.terms import Rule, Verdict
+from thyroscope.io.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Did the needle get enough cells?")
+
+_ARCHIVE = "Many nodules, each with its own verdict"
 
 
 @app.command()
 def screen(
     paths: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
             help="A folder of one slide's fields, a picture or a whole-slide file. Several, of one nodule, add up."
         ),
-    ],
+    ] = None,
     model: Model = None,
     microns_per_pixel: MicronsPerPixel = None,
     preparation: SlidePreparation = None,
@@ -45,26 +51,50 @@ def screen(
     tolerated_error: ToleratedError = Rule.tolerated_error,
     count_threshold: CountThreshold = None,
     out: Annotated[Path | None, typer.Option(help="A folder for overlays, QuPath GeoJSON and screening.json.")] = None,
+    each: Annotated[
+        bool, typer.Option("--each", help="Each path is a nodule of its own.", rich_help_panel=_ARCHIVE)
+    ] = False,
+    table: Annotated[Path | None, in_panel(_ARCHIVE, "In place of paths: `slide`, and any `nodule_id`.")] = None,
+    mapping: Annotated[Path | None, in_panel(_ARCHIVE, "A TOML file that translates the table's headings.")] = None,
+    cluster: Annotated[str | None, in_panel(_ARCHIVE, "Run on the Dask scheduler at this address.", "ADDRESS")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Count the follicular clusters on a slide, and give a verdict."""
     from thyroscope.cytology.screening import screen_smear
 
     rule = Rule(clusters_needed=clusters_needed, tolerated_error=tolerated_error, count_threshold=count_threshold)
-    result = screen_smear(
-        paths,
-        model=model,
-        microns_per_pixel=microns_per_pixel,
-        preparation=preparation,
-        rule=rule,
-        out=out,
-        progress=progress,
-    )
+    shared: dict[str, Any] = {
+        "model": model,
+        "microns_per_pixel": microns_per_pixel,
+        "preparation": preparation,
+        "rule": rule,
+        "progress": progress,
+    }
+    if each or table:
+        _screen_archive(paths or [], out, as_json=as_json, table=table, mapping=mapping, cluster=cluster, **shared)
+        return
+    if cluster or mapping:
+        raise InputError("--cluster and --mapping are for many nodules. Add --each, or list the slides in a --table.")
+    result = screen_smear(paths or [], out=out, **shared)
     if as_json:
         say_json(result.to_dict())
     else:
         show_screening(result, out)
     finish_batch([field.error for field in result.fields if field.error])
+
+
+def _screen_archive(paths: list[Path], out: Path | None, *, as_json: bool, **options: Any) -> None:
+    from thyroscope.cytology.archive import VERDICTS, screen_archive
+
+    if not out:
+        raise InputError("Many nodules need --out, a folder for their results.")
+    verdicts = screen_archive(paths, out=out, **options)
+    if as_json:
+        say_json({"out": str(out), "nodules": verdicts})
+    else:
+        counts = Counter(each.verdict for each in verdicts)
+        say(f"{', '.join(f'{counts[each]} {each}' for each in Verdict)}: see {out / VERDICTS}")
+    finish_batch([f"{each.nodule}: {error}" for each in verdicts for error in each.error])
 
 
 @app.command()
@@ -76,6 +106,7 @@ def validate(
     preparation: SlidePreparation = None,
     labels: Labels = None,
     label_class: LabelClass = None,
+    mapping: Mapping = None,
     clusters_needed: ClustersNeeded = Rule.clusters_needed,
     tolerated_error: ToleratedError = Rule.tolerated_error,
     count_threshold: CountThreshold = None,
@@ -95,10 +126,12 @@ def validate(
         "progress": progress,
     }
     result: FieldValidation | SlideValidation
+    if path.is_dir() and mapping:
+        raise InputError("--mapping goes with a table of slides.")
     if path.is_dir():
         result = validate_smear_fields(path, labels=labels, label_classes=label_class or (), **shared)
     else:
-        result = validate_smear_slides(path, preparation=preparation, **shared)
+        result = validate_smear_slides(path, mapping=mapping, preparation=preparation, **shared)
     if page:
         write_page(page, "smear_fields" if path.is_dir() else "smear_slides", validation=result)
     if as_json:

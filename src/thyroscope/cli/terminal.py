@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +21,8 @@ _ERRORS_SHOWN = 10
 _LOG_EVERY_S = 2
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Mapping = Annotated[Path | None, typer.Option(help="A TOML file that translates your own headings and words.")]
+Cluster = Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.", metavar="ADDRESS")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same draws.")]
 Backbone = Annotated[str, typer.Option(help="A timm model, by name.")]
 Pretrained = Annotated[bool, typer.Option(help="Start from pretrained weights, fetched once from huggingface.co.")]

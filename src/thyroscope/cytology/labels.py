@@ -110,3 +110,8 @@ def split_fields(fields: Sequence[LabelledField], shares: Sequence[float], *, se
         [str(each.group) for each in grouped], [len(each.boxes) for each in grouped], shares, seed=seed
     )
     return [[grouped[index] for index in part] for part in parts]
+
+
+def without(fields: Sequence[LabelledField], others: Sequence[LabelledField]) -> list[LabelledField]:
+    left_out = set(others)
+    return [each for each in fields if each not in left_out]

@@ -14,7 +14,7 @@ from thyroscope.io.files import write_json
 from thyroscope.io.progress import Progress
 
 OVERVIEW = "scan.overview.jpg"
-_REPORT = "screening.json"
+REPORT = "screening.json"
 _OVERLAY_ENDING = ".overlay.jpg"
 _QUPATH_ENDING = ".detections.geojson"
 _QUPATH_CLASSES = {
@@ -27,7 +27,7 @@ _QUPATH_CLASSES = {
 
 def clear_outputs(out: Path, *, keep: Collection[Path]) -> None:
     """Remove what an earlier screening wrote, so that it is not taken for this slide's."""
-    patterns = _REPORT, f"*{OVERVIEW}", f"overlays/*{_OVERLAY_ENDING}", f"qupath/*{_QUPATH_ENDING}"
+    patterns = REPORT, f"*{OVERVIEW}", f"overlays/*{_OVERLAY_ENDING}", f"qupath/*{_QUPATH_ENDING}"
     for stale in [path for pattern in patterns for path in out.glob(pattern)]:
         if stale not in keep:
             stale.unlink(missing_ok=True)
@@ -61,7 +61,7 @@ def write_outputs(out: Path, conclusion: Conclusion, progress: Progress) -> None
                 features[name(field)].append(_feature(each, slides[slide_of[field]].qupath_origin_px))
     for stem, found_there in features.items():
         write_json(out / "qupath" / f"{stem}{_QUPATH_ENDING}", {"type": "FeatureCollection", "features": found_there})
-    write_json(out / _REPORT, conclusion.screening.to_dict())
+    write_json(out / REPORT, conclusion.screening.to_dict())
 
 
 def _feature(sighting: Sighting, origin_px: tuple[int, int]) -> dict[str, object]:

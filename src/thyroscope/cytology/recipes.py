@@ -62,6 +62,10 @@ class PaperRecipe:
         if not (0 < self.learning_rate < 1 and all(each is None or each > 0 for each in counts)):
             raise InputError("The learning rate must lie between 0 and 1, and each count must be 1 or more.")
 
+    def settings(self, *, of_detector: bool) -> dict[str, object]:
+        """Those that bear on one of the two networks."""
+        return {name: value for name, value in vars(self).items() if name.startswith("detector") == of_detector}
+
 
 def parse_tasks(items: Iterable[str]) -> Tasks:
     """From such as `segmentation=0.75` and `regression`, or `none`."""

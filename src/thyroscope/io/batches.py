@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from thyroscope.io.errors import InputError
@@ -28,11 +29,11 @@ def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
 
 def past_errors(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | InputError]:
     """Like `in_parallel`, but a bad item gives its error in place of a result."""
+    return in_parallel(partial(attempt, job), items)
 
-    def attempt(item: Item) -> Result | InputError:
-        try:
-            return job(item)
-        except InputError as error:
-            return InputError(str(error))  # without the traceback, which would keep the item's pixels alive
 
-    return in_parallel(attempt, items)
+def attempt(job: Callable[[Item], Result], item: Item) -> Result | InputError:
+    try:
+        return job(item)
+    except InputError as error:
+        return InputError(str(error))  # without the traceback, which would keep the item's pixels alive

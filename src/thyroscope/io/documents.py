@@ -12,13 +12,16 @@ from thyroscope.io.files import write_json
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def parse_as(model: type[Model], data: object, fix: str) -> Model:
+MAX_DOCUMENT_BYTES = 200_000_000
+
+
+def parse_as(model: type[Model], data: object, fix: str, *within: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"damaged at '{where}': {first['msg']}. {fix}") from error
+        where = ".".join(map(str, (*within, *first["loc"])))
+        raise InputError(f"wrong or damaged at '{where}': {first['msg']}. {fix}") from error
 
 
 class Record(BaseModel):
@@ -34,7 +37,7 @@ class Document(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with reading(path, cls.description):
+        with reading(path, cls.description, max_bytes=MAX_DOCUMENT_BYTES):
             data = json.loads(path.read_bytes())
             if not isinstance(data, dict) or data.get("format") != cls.model_fields["format"].default:
                 raise InputError(f"this is not {cls.description}. Check that you named the right one.")

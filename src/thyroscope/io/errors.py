@@ -1,5 +1,6 @@
 """The errors that thyroscope raises on purpose. Each message names the cause and the fix."""
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,11 @@ class InputError(ThyroscopeError, ValueError):
 
 class MissingExtraError(ThyroscopeError):
     """A job needs an optional dependency that is not installed."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(importlib.util.find_spec, modules)):
+        raise MissingExtraError(f"This needs the [{extra}] extra. Run: pip install 'thyroscope[{extra}]'")
 
 
 @contextmanager
@@ -36,7 +42,7 @@ def called(path: Path, name: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, *, max_bytes: int | None = None) -> Iterator[None]:
     """Turn a decoder's failure on `path` into an input error.
 
     Decoders raise almost any exception type on a damaged file, so all are caught.
@@ -48,10 +54,16 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             raise InputError(f"this is a folder, and {kind} is needed here.")
         if path.stat().st_size == 0:
             raise InputError("the file is empty. Export or copy it again.")
+        if max_bytes and path.stat().st_size > max_bytes:
+            raise InputError(f"past the limit of {max_bytes // 10**6:,} MB for {kind}.")
         try:
             yield
         except InputError:
             raise
+        except MemoryError as error:
+            raise InputError(
+                "there is not enough memory to read it. Close other programs, or make it smaller."
+            ) from error
         except PermissionError as error:
             raise InputError("permission denied. Close any program that has it open, or check its owner.") from error
         except Exception as error:

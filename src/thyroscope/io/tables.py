@@ -5,39 +5,30 @@ and the separator, so nothing about the file is guessed.
 """
 
 import csv
-import datetime
 import difflib
-import io
 import itertools
-import re
 import textwrap
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
-
-import webencodings
+from typing import NamedTuple, TypeVar
 
 from thyroscope.io.errors import InputError, located, reading
+from thyroscope.io.mapping import Source, read_mapping, sources_in
+from thyroscope.io.table_files import HEADER_WITHIN_ROWS, MAX_BYTES, Lines, check_row_count, is_workbook, ways_to_read
 from thyroscope.io.values import squeeze
 
 Value = TypeVar("Value")
-Lines = Iterator[tuple[int, list[str]]]
 
-MAX_ROWS = 1_000_000
-MAX_BYTES = 500_000_000
-_HEADER_WITHIN_ROWS = 50
-_SEPARATORS = ",;\t|"
+MAX_CELLS = 30_000_000
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     number: int
     """The line of the file, or the row of the sheet, from 1."""
     cells: list[str]
-    """One for each column of the header, as typed."""
-    surplus: list[str]
+    """One for each column of the header: the file's own as typed, and then any translated ones."""
+    surplus: Sequence[str]
     """Filled cells to the right of the header."""
 
     @property
@@ -53,12 +44,21 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     path: Path
+    own_header: list[str]
     header: list[str]
+    """As it is read. A column that was translated has no name here."""
     rows: list[Row]
     columns: dict[str, int]
     """Where each known column stands in the header."""
     grouping_marks: str
     """The marks that could separate thousands in this file's numbers."""
+    mapped: tuple[str, ...]
+    """The columns that a mapping gave."""
+
+    def texts(self, name: str) -> list[str]:
+        """Down a known column, which is blank if the table lacks it."""
+        index = self.columns.get(name)
+        return [""] * len(self.rows) if index is None else [row.cells[index] for row in self.rows]
 
     def record(self, row: Row) -> dict[str, str]:
         """The row's text in each known column."""
@@ -92,99 +92,74 @@ def read_table(
     optional: Sequence[str] = (),
     synonyms: Mapping[str, str] | None = None,
     sheet: str | None = None,
-    allow_empty: bool = False,
+    mapping: str | Path | None = None,
     if_missing: str = "",
 ) -> Table:
     """Read a CSV or xlsx file whose header has the `required` columns.
 
-    `synonyms` maps other headings to columns, and `if_missing` is further advice for a header that lacks one.
+    `synonyms` maps other headings to columns, and `mapping` is the file of a clinic's own headings and words.
+    `if_missing` is further advice for a header that lacks a column.
     """
     names = {squeeze(heading): name for heading, name in (synonyms or {}).items()}
     names |= {squeeze(name): name for name in (*required, *optional)}
-    with reading(path, "a CSV or xlsx table"):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"larger than the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
-            raise InputError(f"{path.suffix} files are not read. Save it as xlsx or CSV.")
-        is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
-        sources = _sheets(path, sheet) if is_workbook else _separated(path)
-        readings = [_find_header(name, lines, names) for name, lines in sources.items()]
+    sources = read_mapping(Path(mapping)) if mapping else {}
+    sought = (
+        _in_cm(names) | names | {squeeze(heading): heading for source in sources.values() for heading in source.column}
+    )
+    with reading(path, "a CSV or xlsx table", max_bytes=MAX_BYTES):
+        readings = [_find_header(name, lines, sought) for name, lines in ways_to_read(path, sheet).items()]
         best = max(readings, key=lambda each: (each.known, 0 if each.known else len(each.header)))
-        columns = _find_columns(best.header, names)
+        header, translations = _translate_header(best.header, sources, names)
+        columns = _find_columns(header, names)
         if missing := ", ".join(name for name in required if name not in columns):
             found = "The header has" if best.known else "No header row was found. The fullest row near the top has"
             headings = textwrap.shorten(", ".join(filter(None, best.header)), 1000) or "nothing"
             raise InputError(f"no column for {missing}. {found}: {headings}. Add or rename it. {if_missing}".strip())
-        rivals = [each.name for each in readings if {names.get(squeeze(c)) for c in each.header} >= {*required}]
-        if is_workbook and len(rivals) > 1:
+        needed = {sought.get(squeeze(each)) for name in required for each in _headings_of(name, sources)}
+        rivals = [each.name for each in readings if {sought.get(squeeze(cell)) for cell in each.header} >= needed]
+        if is_workbook(path) and len(rivals) > 1:
             raise InputError(f"several sheets hold such a table ({', '.join(rivals)}). Choose one with --sheet.")
-        rows = _read_rows(best.header, best.lines)
-        if not rows and not allow_empty:
+        if not (rows := _read_rows(best.header, best.lines)):
             raise InputError("the table has a header but no rows.")
-    return Table(path, best.header, rows, columns, ",." if best.name == ";" else ",")
+    for translate, places in translations:
+        for row in rows:
+            row.cells.append(translate(*map(row.cells.__getitem__, places)))
+    return Table(path, best.header, header, rows, columns, ",." if best.name == ";" else ",", tuple(sources))
 
 
-def _separated(path: Path) -> dict[str, Lines]:
-    try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"line {line} is not UTF-8 text. Save the table as 'CSV UTF-8' or as xlsx.") from error
-    return {separator: _csv_lines(text, separator) for separator in _SEPARATORS}
+def _in_cm(names: Mapping[str, str]) -> dict[str, str]:
+    return {squeeze(name.removesuffix("mm") + "cm"): name for name in names.values() if name.endswith("_mm")}
 
 
-def _csv_lines(text: str, separator: str) -> Lines:
-    # A quote that is never closed would swallow the rows after it, so a last line is added and looked for.
-    end = "\0end"
-    reader = csv.reader(io.StringIO(f"{text}\n{end}", newline=None), delimiter=separator, skipinitialspace=True)
-    number = 1
-    for cells in reader:
-        if cells == [end]:
-            return
-        if cells and cells[-1].endswith(end):
-            raise InputError(f"line {number} opens a quote that is never closed. Close or remove it.")
-        yield number, cells
-        number = reader.line_num + 1
+def _headings_of(name: str, sources: Mapping[str, Source]) -> list[str]:
+    return sources[name].column if name in sources else [name]
 
 
-def _sheets(path: Path, wanted: str | None) -> dict[str, Lines]:
-    import openpyxl
+def _translate_header(
+    own: list[str], sources: Mapping[str, Source], names: Mapping[str, str]
+) -> tuple[list[str], list[tuple[Callable[..., str], list[int]]]]:
+    """Translated columns come last, and hide those that they stand for. A heading in cm translates itself."""
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # styles that openpyxl does not keep
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    sheets = {sheet.title: _sheet_lines(sheet) for sheet in book.worksheets}
-    if wanted is None:
-        return sheets
-    if wanted not in sheets:
-        raise InputError(f"no sheet is named {wanted!r}. It has: {', '.join(sheets)}.")
-    return {wanted: sheets[wanted]}
+    def meaning(heading: str) -> str:
+        return names.get(squeeze(heading), heading)
 
-
-def _sheet_lines(sheet: Any) -> Lines:
-    sheet.reset_dimensions()  # some exporters record a wrong extent, which would drop rows
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_cell_text(cell) for cell in cells]
-
-
-def _cell_text(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case bool(value):
-            return str(value).upper()
-        case int(value) | float(value) if value == int(value):
-            padded = re.fullmatch("0+", cell.number_format)  # the format 000 shows 7 as 007
-            return f"{int(value):0{len(padded[0]) if padded else 1}d}"
-        case datetime.datetime() as value:
-            return value.isoformat(" ").removesuffix(" 00:00:00")
-        case value:
-            return str(value)
+    in_cm, mapped = _in_cm(names), {squeeze(meaning(name)) for name in sources}
+    entries = [(meaning(name), source) for name, source in sources.items()]
+    entries += [
+        (name, Source(column=[heading], unit="cm"))
+        for heading in own
+        if (name := in_cm.get(squeeze(heading))) and squeeze(name) not in mapped and name not in map(meaning, own)
+    ]
+    translations = [(source.translator(name), sources_in(own, name, source)) for name, source in entries]
+    used = {place for _, places in translations for place in places}
+    shown = ["" if index in used or squeeze(meaning(each)) in mapped else each for index, each in enumerate(own)]
+    return [*shown, *(name for name, _ in entries)], translations
 
 
 def _find_header(name: str, lines: Lines, names: Mapping[str, str]) -> _Reading:
     top: list[tuple[int, list[str]]] = []
     try:
-        top.extend(itertools.islice(lines, _HEADER_WITHIN_ROWS))
+        top.extend(itertools.islice(lines, HEADER_WITHIN_ROWS))
     except (InputError, csv.Error) as error:  # it matters only if this turns out to be the right separator
         lines = _failing(error)
     known = [len({names[key] for key in map(squeeze, cells) if key in names}) for _, cells in top]
@@ -223,8 +198,12 @@ def _read_rows(header: list[str], lines: Iterable[tuple[int, list[str]]]) -> lis
     for number, cells in lines:
         if not "".join(cells).strip() or cells == header:
             continue
-        surplus = [cell for cell in cells[width:] if cell.strip()]
-        rows.append(Row(number, cells[:width] + [""] * (width - len(cells)), surplus))
-        if len(rows) > MAX_ROWS:
-            raise InputError(f"more than the limit of {MAX_ROWS:,} rows. Split it.")
+        if len(cells) == width:
+            rows.append(Row(number, cells, ()))
+        else:
+            surplus = [cell for cell in cells[width:] if cell.strip()]
+            rows.append(Row(number, cells[:width] + [""] * (width - len(cells)), surplus))
+        check_row_count(len(rows))
+        if len(rows) * width > MAX_CELLS:
+            raise InputError(f"more than the limit of {MAX_CELLS:,} cells. Remove columns, or split it.")
     return rows

@@ -132,5 +132,8 @@ class Quantity:
         unit = next((each for each in self.other_units if parts[-1].endswith(each)), "")
         return tuple(self.parse_exact(part if part[-1:].isalpha() else part + unit) for part in parts)
 
+    def parse_largest(self, text: str) -> float:
+        return float(max(self.parse_sides(text)))
+
     def parse(self, text: str, *, grouping_marks: str = ",") -> float:
         return float(self.parse_exact(text, grouping_marks=grouping_marks))

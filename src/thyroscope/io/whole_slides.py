@@ -3,6 +3,7 @@
 import itertools
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +19,23 @@ _MAX_CAMERA_PIXELS = 30_000_000
 _BAND_PIXELS = 4_000_000
 
 
+def load_openslide() -> Any:
+    """Only when it is needed, so that a missing library stops nothing else."""
+    try:
+        import openslide
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"OpenSlide, which opens whole slides and TIFF fields, does not load ({error}). "
+            "Run: pip install --force-reinstall openslide-bin"
+        ) from error
+    return openslide
+
+
 def is_whole_slide(path: Path) -> bool:
     """A TIFF is one if it is tiled, and is a pyramid or larger than a camera's picture."""
     if path.suffix.lower() not in {".tif", ".tiff"}:
         return path.suffix.lower() in SLIDE_SUFFIXES
-    import openslide
-
+    openslide = load_openslide()
     if openslide.OpenSlide.detect_format(path) is None:
         return False
     with reading(path, _KIND), openslide.OpenSlide(path) as file:
@@ -34,9 +46,7 @@ class WholeSlide:
     """Several threads may read at once."""
 
     def __init__(self, path: Path) -> None:
-        import openslide
-
-        self.path = path
+        openslide, self.path = load_openslide(), path
         with reading(path, _KIND):
             if openslide.OpenSlide.detect_format(path) is None:
                 raise InputError("OpenSlide does not know this as a whole-slide file. Export it as a tiled TIFF.")

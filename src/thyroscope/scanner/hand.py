@@ -13,10 +13,10 @@ from thyroscope.io.errors import InputError
 from thyroscope.scanner.camera import Camera
 from thyroscope.scanner.faults import ScannerError, why_halted
 from thyroscope.scanner.focus import pause_message
+from thyroscope.scanner.live_count import LiveCount, Scan
 from thyroscope.scanner.microscope import Microscope
 from thyroscope.scanner.recording import Recording, check_folder
-from thyroscope.scanner.relocation import Landmarks
-from thyroscope.scanner.tally import Scan, Tally
+from thyroscope.scanner.relocation import KnownViews
 from thyroscope.scanner.view import View
 from thyroscope.scanner.watcher import Watcher
 
@@ -56,40 +56,40 @@ def scan_by_hand(
         route=None,
     )
     recording, halted = Recording(out, log, comment=microscope.comment), None
-    with microscope.open_camera(rig) as camera, Tally(recording, detector, rule or Rule(), watcher) as tally:
-        hand = _Hand(camera, tally, watcher)
+    with microscope.open_camera(rig) as camera, LiveCount(recording, detector, rule or Rule(), watcher) as count:
+        hand = _Hand(camera, count, watcher)
         if recording.taken:
-            hand.wait_for_known(Landmarks(recording))
+            hand.wait_for_known(KnownViews(recording))
         watcher.told("Move the slide by about a field, and hold it still for a moment.")
         try:
-            while len(recording.taken) < fields and not (stop_when_adequate and tally.is_surely_adequate()):
+            while len(recording.taken) < fields and not (stop_when_adequate and count.is_surely_adequate()):
                 if not (view := hand.next_view()):
                     break
                 if rig:
                     rig.check_frame(view.size_px)
                 stop = max((each.stop + 1 for each in recording.taken), default=0)
                 recording.save(recording.announce(stop), view)
-                tally.update()
+                count.update()
         except KeyboardInterrupt:
             pass
         except (ScannerError, OSError) as error:
             halted = why_halted(error)
-        tally.announce_verdict()
-        return tally.finish([], halted)
+        count.announce_verdict()
+        return count.finish([], halted)
 
 
 class _Hand:
-    def __init__(self, camera: Camera, tally: Tally, watcher: Watcher) -> None:
-        self._camera, self._focus, self._watcher = camera, tally.focus, watcher
+    def __init__(self, camera: Camera, count: LiveCount, watcher: Watcher) -> None:
+        self._camera, self._focus, self._watcher = camera, count.focus, watcher
         self._last: View | None = None
 
-    def wait_for_known(self, landmarks: Landmarks) -> None:
+    def wait_for_known(self, known: KnownViews) -> None:
         """So that two slides never share a folder."""
         self._watcher.told("To resume, bring one of the last three fields into view.")
         while view := self._next_rest(self._last):
             self._last = view
             self._watcher.go_on.clear()
-            if landmarks.locate(view) is not None:
+            if known.locate(view) is not None:
                 return
         raise ScannerError("None of the scan's last fields came into view. For another slide, name a new folder.")
 

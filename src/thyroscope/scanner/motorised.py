@@ -15,6 +15,7 @@ from thyroscope.cytology.terms import Preparation, Rule
 from thyroscope.io.errors import InputError
 from thyroscope.scanner.calibration import calibrate_rig
 from thyroscope.scanner.faults import CannotGoOn, Interlock, ScannerError, why_halted
+from thyroscope.scanner.live_count import LiveCount, Scan
 from thyroscope.scanner.microscope import Microscope
 from thyroscope.scanner.motion import Drive
 from thyroscope.scanner.photographer import Photographer
@@ -23,7 +24,6 @@ from thyroscope.scanner.relocation import relocate
 from thyroscope.scanner.rig import RigProfile
 from thyroscope.scanner.route import Area, Route
 from thyroscope.scanner.stage import Stage
-from thyroscope.scanner.tally import Scan, Tally
 from thyroscope.scanner.watcher import Plan, Watcher
 
 _FAULTS_A_FIELD = 3
@@ -57,8 +57,8 @@ def scan_slide(
         route=to_jsonable_python(asdict(area)),
     )
     recording = Recording(out, log, comment=microscope.comment)
-    with Tally(recording, detector, rule or Rule(), watcher) as tally:
-        return _Run(microscope, profile, route, recording, tally, watcher, stop_when_adequate).to_the_end()
+    with LiveCount(recording, detector, rule or Rule(), watcher) as count:
+        return _Run(microscope, profile, route, recording, count, watcher, stop_when_adequate).to_the_end()
 
 
 def _profile(microscope: Microscope, out: Path, watcher: Watcher) -> RigProfile:
@@ -80,12 +80,12 @@ class _Run:
         rig: RigProfile,
         route: Route,
         recording: Recording,
-        tally: Tally,
+        count: LiveCount,
         watcher: Watcher,
         stop_when_adequate: bool,
     ) -> None:
         self._microscope, self._rig, self._route, self._recording = microscope, rig, route, recording
-        self._tally, self._watcher, self._stop_when_adequate = tally, watcher, stop_when_adequate
+        self._count, self._watcher, self._stop_when_adequate = count, watcher, stop_when_adequate
         self._faults: list[tuple[int, str]] = []
         self._has_started = self._is_done = False
 
@@ -101,8 +101,8 @@ class _Run:
                 self._watcher.told("The stage did not get back to the middle. Centre it before the next scan.")
             else:
                 halted = why_halted(error)
-                self._tally.announce_verdict()
-        return self._tally.finish([message for _, message in self._faults], halted)
+                self._count.announce_verdict()
+        return self._count.finish([message for _, message in self._faults], halted)
 
     def _attempt(self) -> None:
         """Go on until the end, or until a fault that connecting afresh may get over."""
@@ -140,7 +140,7 @@ class _Run:
             if not self._has_started:
                 self._watcher.planned(self._plan(board.drive))
             stage = Stage(board, travel_mm=self._rig.travel_mm, backlash_mm=self._rig.backlash_mm)
-            yield stage, Photographer(camera, stage, self._rig, self._tally.focus, self._watcher)
+            yield stage, Photographer(camera, stage, self._rig, self._count.focus, self._watcher)
 
     def _plan(self, drive: Drive) -> Plan:
         route, left = self._route, self._stops_left()
@@ -166,8 +166,8 @@ class _Run:
             field = self._recording.announce(stop, self._route)
             stage.move_to(self._route.stops_mm[stop])
             self._recording.save(field, photographer.view())
-            self._tally.update()
-        self._tally.announce_verdict()
+            self._count.update()
+        self._count.announce_verdict()
         self._is_done = True
         stage.move_to(np.zeros(2))
 
@@ -175,9 +175,9 @@ class _Run:
         left, taken = self._stops_left(), self._recording.taken
         if not (left and self._stop_when_adequate):
             return next(iter(left), None)
-        if self._tally.is_surely_adequate():
+        if self._count.is_surely_adequate():
             return None
-        return self._route.most_promising(self._tally.clusters_at(), taken[-1].stop if taken else None)
+        return self._route.most_promising(self._count.clusters_at(), taken[-1].stop if taken else None)
 
     def _stops_left(self) -> list[int]:
         return sorted(set(range(len(self._route))) - {each.stop for each in self._recording.taken})

@@ -20,7 +20,7 @@ _RECENT = 3
 _SEARCH_STEP = 0.6  # of the picture's shorter side
 
 
-class Landmarks:
+class KnownViews:
     """The saved pictures that show enough to be known again: the last few, and the one at the start."""
 
     def __init__(self, recording: Recording) -> None:
@@ -47,7 +47,7 @@ def relocate(stage: Stage, rig: RigProfile, recording: Recording, look: Callable
     It stopped somewhere on the way from that field to the next. Each guess at how far it got is tried by a move that
     would bring a landmark into view. The guesses begin with the shortest way, so the stage never overshoots.
     """
-    landmarks = Landmarks(recording)
+    known = KnownViews(recording)
     last_px = np.array(recording.taken[-1].position_px if recording.taken else (0, 0), float)
     way_px = recording.heading_px - last_px
     if stage.is_homed:
@@ -59,12 +59,12 @@ def relocate(stage: Stage, rig: RigProfile, recording: Recording, look: Callable
     guesses = math.ceil(math.hypot(*rig.to_px(way_mm)) / (_SEARCH_STEP * min(rig.frame_px))) + 1
     tries_mm = [
         rig.to_mm(anchor_px) + share * way_mm
-        for _, anchor_px in landmarks.views[:1]
+        for _, anchor_px in known.views[:1]
         for share in np.linspace(1, 0, guesses)
     ]
 
     def is_found() -> bool:
-        if (found_px := landmarks.locate(look())) is not None:
+        if (found_px := known.locate(look())) is not None:
             stage.declare(rig.to_mm(found_px))
         return found_px is not None
 

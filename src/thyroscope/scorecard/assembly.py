@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from thyroscope.scorecard.card import C_TIRADS_RISKS, Card, RiskLine, Tally, total_range
+from thyroscope.scorecard.card import C_TIRADS_RISKS, Card, OutcomeCounts, RiskLine, total_range
 from thyroscope.scorecard.cohort import Cohort, Floats, Indices
 from thyroscope.scorecard.strata import check_risk_cuts, cut_categories, f1_curve
 from thyroscope.scorecard.terms import Term
@@ -21,7 +21,7 @@ def assemble(
     line = _risk_line(totals, cohort, log_odds_per_point)
     distinct, count = counter(cohort.malignant, totals)
     counts = zip(distinct, count(np.ones(len(totals))), strict=True)
-    tallies = {int(total): Tally(benign=benign, malignant=malignant) for total, (benign, malignant) in counts}
+    tallies = {int(total): OutcomeCounts(benign=benign, malignant=malignant) for total, (benign, malignant) in counts}
     return Card(
         terms=terms,
         findings=count_findings(terms, cohort),
@@ -31,7 +31,7 @@ def assemble(
 
 
 def risk_fields(
-    tallies: Mapping[int, Tally], totals: range, line: RiskLine, prevalence: float, cuts: Sequence[float]
+    tallies: Mapping[int, OutcomeCounts], totals: range, line: RiskLine, prevalence: float, cuts: Sequence[float]
 ) -> dict[str, Any]:
     """The fields of a card that change with its prevalence."""
     check_risk_cuts(cuts)

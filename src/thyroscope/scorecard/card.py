@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -53,14 +54,14 @@ class RiskLine(Record):
         return self.risk(points, -_Z_95), self.risk(points, _Z_95)
 
 
-class Tally(Record):
+class OutcomeCounts(Record):
     """Rows of the fitting cohort."""
 
     benign: int = Field(ge=0)
     malignant: int = Field(ge=0)
 
 
-class Category(Tally):
+class Category(OutcomeCounts):
     name: str
     risk_range: tuple[float, float]
     totals: tuple[int, int] | None
@@ -69,7 +70,7 @@ class Category(Tally):
     """Of malignancy among its rows, at the card's prevalence."""
 
 
-class FindingRecord(Tally):
+class FindingRecord(OutcomeCounts):
     """One line of the card, and the fitting rows that have it."""
 
     input: str
@@ -118,7 +119,7 @@ class Card(Document):
     threshold_points: int
     """Calling this total or more malignant gave the best F1. It is no advice on biopsy."""
     findings: list[FindingRecord]
-    totals: dict[int, Tally]
+    totals: dict[int, OutcomeCounts]
     notes: list[str] = Field(default_factory=list)
     training_data: str = ""
     training: dict[str, JsonValue] = Field(default_factory=dict)
@@ -176,6 +177,10 @@ class Card(Document):
             risk_high=self.line.risk(highest, _Z_95),
             contributions=contributions,
         )
+
+    def result_cells(self, lowest: int, highest: int) -> tuple[str | float | None, ...]:
+        """The values of `RESULT_COLUMNS`."""
+        return attrgetter(*RESULT_COLUMNS)(self.result(lowest, highest))
 
 
 def total_range(terms: list[Term]) -> range:

@@ -1,5 +1,6 @@
 """Labelled rows, held by column, with what is known of each input before any fitting."""
 
+import hashlib
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -91,6 +92,10 @@ class Cohort:
     def take(self, rows: Indices) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, malignant=self.malignant[rows], patients=self.patients[rows])
+
+    def digest(self) -> str:
+        columns = [(each.name, each.values, each.codes.tobytes(), each.prior) for each in self.columns.values()]
+        return hashlib.sha256(repr((columns, self.malignant.tobytes(), self.patients.tobytes())).encode()).hexdigest()
 
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from thyroscope.io.errors import InputError
-from thyroscope.scorecard.card import CATEGORY_NAMES, Category, RiskLine, Tally
+from thyroscope.scorecard.card import CATEGORY_NAMES, Category, OutcomeCounts, RiskLine
 from thyroscope.scorecard.cohort import Floats
 
 _ROUNDS_TO_NO_RISK = 0.005
@@ -16,7 +16,7 @@ def check_risk_cuts(cuts: Sequence[float]) -> None:
         raise InputError("the categories need four rising risks between 0 and 100%, such as 2,10,50,90.")
 
 
-def weighted_counts(tallies: Mapping[int, Tally], totals: range, prevalence: float) -> tuple[Floats, Floats]:
+def weighted_counts(tallies: Mapping[int, OutcomeCounts], totals: range, prevalence: float) -> tuple[Floats, Floats]:
     """Totals x (benign, malignant): as counted, and reweighted to `prevalence`."""
     counts = np.zeros((len(totals), 2))
     for total, tally in tallies.items():
@@ -25,7 +25,7 @@ def weighted_counts(tallies: Mapping[int, Tally], totals: range, prevalence: flo
 
 
 def cut_categories(
-    tallies: Mapping[int, Tally], totals: range, line: RiskLine, *, prevalence: float, cuts: Sequence[float]
+    tallies: Mapping[int, OutcomeCounts], totals: range, line: RiskLine, *, prevalence: float, cuts: Sequence[float]
 ) -> list[Category]:
     """Cut the totals so that each category's observed rate of malignancy lies in its range.
 
@@ -70,7 +70,7 @@ def cut_categories(
     return [no_nodule, *categories[::-1]]
 
 
-def f1_curve(tallies: Mapping[int, Tally], totals: range, prevalence: float) -> Floats:
+def f1_curve(tallies: Mapping[int, OutcomeCounts], totals: range, prevalence: float) -> Floats:
     """The F1 of calling each total, and all above it, malignant."""
     called = weighted_counts(tallies, totals, prevalence)[1][::-1].cumsum(axis=0)[::-1]
     return np.asarray(2 * called[:, 1] / (called.sum(axis=1) + called[0, 1]))

@@ -67,10 +67,15 @@ class CadValidation:
 
 
 def validate_cad(
-    labels: str | Path, *, model: str | Path | None = None, by: Sequence[str] = (), progress: Progress = silent
+    labels: str | Path,
+    *,
+    model: str | Path | None = None,
+    by: Sequence[str] = (),
+    mapping: str | Path | None = None,
+    progress: Progress = silent,
 ) -> CadValidation:
     """Measure a CAD on a table like that of `cad train`, as a whole and by each column of `by`, such as a scanner."""
-    table, rows, split_by = read_labels(Path(labels), also=by)
+    table, rows, split_by = read_labels(Path(labels), also=by, mapping=mapping)
     parts = {f"{name} {part}": each for name in by for part, each in subgroups(table_sheet(table), name).items()}
     cad = Cad(model)
     results = list(progress(past_errors(lambda label: _read(cad, label), rows), len(rows), "Scoring images"))

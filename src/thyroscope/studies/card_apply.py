@@ -14,6 +14,7 @@ from thyroscope.scorecard.totals import Totals, add_up
 from thyroscope.studies.cohorts import children, read_card_inputs
 from thyroscope.studies.sheets import Sheet, read_sheet
 from thyroscope.ultrasound.cards import check_cad, load_card
+from thyroscope.ultrasound.notes import WITHHELD
 
 COLUMNS = (*(f"card_{column}" for column in RESULT_COLUMNS), "note", "error")
 
@@ -54,17 +55,21 @@ class AppliedTable:
 
 
 def apply_card(
-    path: str | Path, card: Card | str | Path, *, cad_name: str | None = None, sheet: str | None = None
+    path: str | Path,
+    card: Card | str | Path,
+    *,
+    cad_name: str | None = None,
+    sheet: str | None = None,
+    mapping: str | Path | None = None,
 ) -> AppliedTable:
     """Score each row of a CSV or xlsx table. `card` may be a file or a shipped card's name."""
     loaded = load_card(card)
-    table, texts, shifted = read_sheet(Path(path), required=loaded.inputs, sheet=sheet)
+    table, texts, shifted = read_sheet(Path(path), required=loaded.inputs, sheet=sheet, mapping=mapping)
     scored = score_sheet(texts, loaded, cad_name)
 
     @cache
     def cells(lowest: int, highest: int) -> tuple[Cell, ...]:
-        result = loaded.result(lowest, highest)
-        return (*(getattr(result, column) for column in RESULT_COLUMNS), None, None)
+        return (*loaded.result_cells(lowest, highest), None, None)
 
     totals, nothing = scored.totals, (None,) * len(RESULT_COLUMNS)
     rows = list(map(cells, totals.lowest.tolist(), totals.highest.tolist()))
@@ -72,7 +77,7 @@ def apply_card(
         blanks = ", ".join(name for name, column in scored.columns.items() if column.blank[row])
         rows[row] = (*rows[row][:-2], f"Not given: {blanks}. See the ranges.", None)
     for row in np.flatnonzero(scored.withheld):
-        rows[row] = (*nothing, "Under 18: the card is withheld, because it was fitted on adults.", None)
+        rows[row] = (*nothing, WITHHELD, None)
     for index, error in (scored.errors | shifted).items():
         rows[index] = (*nothing, None, f"row {table.rows[index].number}: {error}")
     return AppliedTable(table, loaded, rows)

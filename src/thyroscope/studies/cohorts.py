@@ -15,6 +15,7 @@ from thyroscope.scorecard.terms import Bands, Pair, Term, Words
 from thyroscope.studies.columns import read_column, recognise
 from thyroscope.studies.sheets import Sheet, TextColumn, read_sheet
 from thyroscope.ultrasound.context import ADULT_AGE_YEARS
+from thyroscope.ultrasound.nodule import INPUTS
 
 MAX_INPUTS = 60
 MAX_WORDS_AN_INPUT = 50
@@ -34,6 +35,8 @@ class Layout:
     group: str | None = None
     """None takes `patient_id` if the table has it."""
     sheet: str | None = None
+    mapping: str | Path | None = None
+    """A file that translates the clinic's own headings and words."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +84,9 @@ class Labelled:
 
 def read_labelled(path: Path, layout: Layout, *, also: Sequence[str] = ()) -> Labelled:
     required = [layout.target, *also, *filter(None, [layout.group])]
-    advice = "The outcome's column can be named with --target, and the patient's with --group."
+    advice = "Name the outcome's column with --target, the patient's with --group, and others with --mapping."
     _, sheet, errors = read_sheet(
-        path, required=required, optional=["patient_id"], sheet=layout.sheet, if_missing=advice
+        path, required=required, optional=["patient_id"], sheet=layout.sheet, mapping=layout.mapping, if_missing=advice
     )
     target, group = sheet.require(layout.target), sheet.find(layout.group or "patient_id")
     outcomes, unread = target.parse(parse_malignant)
@@ -130,10 +133,13 @@ def choose_inputs(
         texts = list({each.name: each for each in map(sheet.require, features)}.values())
     if taken := [each.heading for each in texts if each.name in used]:
         raise InputError(f"{sheet.source}: {taken[0]} is the outcome or the patient, so it cannot be a feature.")
-    columns, notes, plain = {}, [], []
+    columns, notes, plain, unmapped = {}, [], [], []
     for text in texts:
         if features is None and _is_identifier(text):
             notes.append(f"Left out {text.heading}: it looks like an identifier.")
+            continue
+        if features is None and sheet.mapped and text.heading not in sheet.mapped and text.name not in INPUTS:
+            unmapped.append(text.heading)
             continue
         column, outside = recognise(sheet, text)
         if reason := _why_unusable(column):
@@ -144,6 +150,8 @@ def choose_inputs(
         columns[column.name] = column
         if not column.is_number and column.prior.reading == "plain":
             plain.append(f"{text.heading} (such as {outside[0]!r})" if outside else text.heading)
+    if unmapped:
+        notes.append(f"Left out, since the mapping does not name them: {', '.join(unmapped)}.")
     if plain:
         notes.append(f"Fitted as plain categories, since their words are outside the lexicon: {', '.join(plain)}.")
     if "foci" in columns and columns["foci"].prior.steps:

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from thyroscope.io.errors import InputError
+from thyroscope.io.errors import InputError, located
 from thyroscope.io.values import Quantity, fold, open_grouping_marks, parse_malignant, parse_yes_no
 from thyroscope.scorecard.cohort import Column, Prior, Step, factorise
 from thyroscope.scorecard.terms import Reading, Value
 from thyroscope.studies.sheets import Sheet, TextColumn
 from thyroscope.ultrasound import lexicon, priors
-from thyroscope.ultrasound.nodule import DESCRIPTORS, DIAMETER, YEARS, parse_input
+from thyroscope.ultrasound.nodule import DESCRIPTORS, DIAMETER, YEARS, check_size_unit, parse_input
 
 _ANY_NUMBER = Quantity(-1e15, 1e15)
-_QUANTITIES = {"age": YEARS, "size_mm": replace(DIAMETER, low=0)}
+_SIZE = replace(DIAMETER, low=0)
 _BETWEEN_WORDS = re.compile(r"(?<=[^\s+])\s*\+\s*(?=[^\s+])")  # but not the sign in ER+ or 2+
 _WITHIN_WORD = re.compile(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])|\s+")
 _RARE_SHARE = 0.02
@@ -92,8 +92,12 @@ def _parser(sheet: Sheet, text: TextColumn, reading: Reading | None, diagnosis: 
         return lambda cell: ("yes" if parse_yes_no(cell) else "no",)
     if reading == "plain":
         return _plain_words
-    if text.name in _QUANTITIES:
-        return _QUANTITIES[text.name].parse
+    if text.name == "age":
+        return YEARS.parse
+    if text.name == "size_mm":
+        with located(sheet.source):
+            check_size_unit(text.heading, dict(zip(text.texts, np.bincount(text.codes).tolist(), strict=False)))
+        return _SIZE.parse_largest
     if diagnosis and {fold(each) for each in text.texts} <= {"", "benign", "malignant"}:
         return lambda cell: float(parse_malignant(cell))
     return partial(_ANY_NUMBER.parse, grouping_marks=open_grouping_marks(text.texts, sheet.grouping_marks))

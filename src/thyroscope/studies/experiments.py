@@ -1,10 +1,13 @@
 """Table 1 of the HAIbrid paper: nine ways to diagnose, on the same folds, with the cards beside them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from thyroscope.io.progress import Progress
+from thyroscope.io.steps import Step, take_steps
 from thyroscope.scorecard.cohort import Cohort, Column, Floats, Indices, Prior
 from thyroscope.scorecard.fitting import fit_points
 from thyroscope.scorecard.published import TOP_TERMS, fit_machine, logistic_log_odds, softmax_points
@@ -87,38 +90,65 @@ def with_cad_cut(cohort: Cohort, cut: float | None) -> Cohort:
     return replace(cohort, columns=cohort.columns | {CAD: column})
 
 
+@dataclass(frozen=True)
+class FoldScores:
+    scores: dict[str, list[float]]
+    """Of its held-out rows, by each method that learns."""
+    has_pairs: bool
+
+
+def _score_fold(
+    cohort: Cohort, kwak: Floats | None, rows: Indices, test: Indices, as_diagnosis: bool, seed: int
+) -> FoldScores:
+    unsupported = _unsupported(cohort, has_kwak=kwak is not None)
+    entered = with_cad_cut(cohort, diagnosis_cut(cohort.take(rows)) if as_diagnosis else None)
+    train, held_out = entered.take(rows), entered.take(test)
+    machine, default = fit_machine(train, seed=seed), fit_points(train, seed=seed)
+    found = {
+        "7": logistic_log_odds(train, held_out.columns, top=TOP_TERMS),
+        "8": fit_machine(train, seed=seed, gate=None).log_odds(held_out.columns),
+        "9": machine.log_odds(held_out.columns),
+        "B": held_out_risk(softmax_points(machine, train), train, held_out),
+        "C": default.model(held_out.columns),
+        "D": held_out_risk(fit_points(train, pairs=False), train, held_out),
+        "E": held_out_risk(default, train, held_out),
+    }
+    others = [name for name in cohort.columns if name != CAD]
+    for key, names in (("2", DESCRIPTORS), ("3", others), ("6", (*DESCRIPTORS, CAD)), ("A", cohort.columns)):
+        if key not in unsupported:
+            found[key] = logistic_log_odds(train.only(names), held_out.columns)
+    if kwak is not None and "5" not in unsupported:
+        found["5"] = np.maximum(*(_calibrated(cohort, each, rows, test) for each in (kwak, cad_scores(entered))))
+    return FoldScores({key: each.tolist() for key, each in found.items()}, any(t.kind == "pair" for t in default.terms))
+
+
 def run_experiments(
-    table: FittingTable, *, as_diagnosis: bool, seed: int, progress: Progress
+    table: FittingTable, *, as_diagnosis: bool, seed: int, steps: Path, cluster: str | None, progress: Progress
 ) -> tuple[Experiments, Floats]:
-    """Also gives the default card's out-of-fold risks."""
+    """Also gives the default card's out-of-fold risks. Each finished fold is kept in the folder `steps`."""
     cohort = table.cohort
     kwak = kwak_signs(table.labelled.sheet) if cohort.columns.keys() >= set(DESCRIPTORS) else None
     unsupported = _unsupported(cohort, has_kwak=kwak is not None)
+    folds, basis = (
+        cohort_folds(cohort, FOLDS, seed),
+        (cohort.digest(), kwak is None or kwak.tolist(), as_diagnosis, seed),
+    )
+    results: list[FoldScores] = take_steps(
+        [
+            Step((basis, test.tolist()), partial(_score_fold, cohort, kwak, rows, test, as_diagnosis, seed))
+            for rows, test in folds
+        ],
+        FoldScores,
+        folder=steps,
+        cluster=cluster,
+        progress=progress,
+        doing="Cross-validating",
+    )
     scores = {key: np.zeros(len(cohort)) for key in METHODS if key not in unsupported}
-    fold_of, folds_with_pairs = np.zeros(len(cohort), np.intp), 0
-    for fold, (rows, test) in enumerate(progress(cohort_folds(cohort, FOLDS, seed), FOLDS, "Cross-validating")):
+    fold_of = np.zeros(len(cohort), np.intp)
+    for fold, ((_, test), result) in enumerate(zip(folds, results, strict=True)):
         fold_of[test] = fold
-        entered = with_cad_cut(cohort, diagnosis_cut(cohort.take(rows)) if as_diagnosis else None)
-        train, held_out = entered.take(rows), entered.take(test)
-        machine, default = fit_machine(train, seed=seed), fit_points(train, seed=seed)
-        folds_with_pairs += any(term.kind == "pair" for term in default.terms)
-        found = {
-            "7": logistic_log_odds(train, held_out.columns, top=TOP_TERMS),
-            "8": fit_machine(train, seed=seed, gate=None).log_odds(held_out.columns),
-            "9": machine.log_odds(held_out.columns),
-            "B": held_out_risk(softmax_points(machine, train), train, held_out),
-            "C": default.model(held_out.columns),
-            "D": held_out_risk(fit_points(train, pairs=False), train, held_out),
-            "E": held_out_risk(default, train, held_out),
-        }
-        others = [name for name in cohort.columns if name != CAD]
-        for key, names in (("2", DESCRIPTORS), ("3", others), ("6", (*DESCRIPTORS, CAD)), ("A", cohort.columns)):
-            if key in scores:
-                found[key] = logistic_log_odds(train.only(names), held_out.columns)
-        if kwak is not None and "5" in scores:
-            both = (kwak, cad_scores(entered))
-            found["5"] = np.maximum(*(_calibrated(cohort, each, rows, test) for each in both))
-        for key, values in found.items():
+        for key, values in result.scores.items():
             scores[key][test] = values
     if kwak is not None:
         scores["1"] = kwak
@@ -133,7 +163,7 @@ def run_experiments(
         for key, pooled, below in zip(aucs, estimates, estimates[len(aucs) :], strict=False)
     ]
     contrasts = dict(zip(_CONTRASTS, estimates[-len(_CONTRASTS) :], strict=True))
-    return Experiments(supported, unsupported, contrasts, folds_with_pairs), scores["E"]
+    return Experiments(supported, unsupported, contrasts, sum(each.has_pairs for each in results)), scores["E"]
 
 
 def _calibrated(cohort: Cohort, score: Floats, train: Indices, test: Indices) -> Floats:

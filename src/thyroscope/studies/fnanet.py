@@ -1,23 +1,28 @@
 """FNA-Net's experiments on a labelled folder, beside the fast recipe."""
 
+import itertools
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
 from thyroscope.cytology.boxes import Boxes, as_boxes, overlaps
-from thyroscope.cytology.labels import LabelledField, LabelledFolder, split_fields
+from thyroscope.cytology.labels import LabelledField, LabelledFolder, split_fields, without
 from thyroscope.cytology.paper import PaperSizes
 from thyroscope.cytology.recipes import FIELDS_A_SLIDE, FastRecipe, PaperRecipe
 from thyroscope.cytology.regions import Comparison, Regions
 from thyroscope.io.batches import in_parallel
+from thyroscope.io.cluster import Shared
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.files import write_json
 from thyroscope.io.progress import Progress, renamed, silent
+from thyroscope.io.steps import take_steps
 from thyroscope.studies import fnanet_figures
-from thyroscope.studies.fnanet_folds import Fold, ablation, describe
+from thyroscope.studies.fnanet_folds import Fold, Found, ablation, describe, fold_step
 from thyroscope.studies.fnanet_tables import (
     FAST,
     METHODS,
@@ -81,6 +86,7 @@ def study_smear(
     label_classes: Sequence[str] = (),
     pretrained: bool = True,
     seed: int = 0,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> SmearStudy:
     """Write `report.html` and `study.json` into `out`. Finished steps stay there, so a second call resumes.
@@ -90,58 +96,60 @@ def study_smear(
     folder, out, paper, fast = Path(folder), Path(out), paper or PaperRecipe(), fast or FastRecipe()
     if folds < 3 or not 1 <= fields_a_slide <= 1000:
         raise InputError("The study needs 3 folds or more, and 1 to 1,000 fields a slide.")
-    data = LabelledFolder(folder, labels=labels, label_classes=label_classes)
-    with located(folder):
-        fields = data.read_all(data.fitting_reduction(), progress)
-        patients = [each.group for each in fields]
-        if not by_patient:
-            fields = [replace(each, group=str(index)) for index, each in enumerate(fields)]
-        parts = _parts(fields, folds, seed)
-    patient_of = dict(zip(fields, patients, strict=True))
-    sizes = PaperSizes.of(paper, data.fitting_reduction())
-    examples = dict(zip(fields, in_parallel(lambda each: Example.of(each, sizes), fields), strict=True))
-
+    read = partial(
+        _read_folds,
+        folder.absolute(),
+        labels=labels and labels.absolute(),
+        label_classes=label_classes,
+        paper=paper,
+        count=folds,
+        by_patient=by_patient,
+        seed=seed,
+    )
+    made, patient_of, split_by = read(progress=progress)
+    shared = Shared(lambda: read(progress=silent)[0], made)
     choices = {describe(tasks): tasks for tasks in (paper.tasks, *(ablation() if with_ablation else ()))}
-    patch_tallies: dict[str, list[Tally]] = {name: [] for name in choices}
-    outcomes: list[list[Outcome]] = []
-    seconds = []
-    for index, test in enumerate(parts):
-        validation = parts[(index + 1) % len(parts)]
-        run = Run(pretrained, seed, out / "checkpoints", progress)
-        fold = Fold(
-            [each for each in fields if each not in test + validation],
-            validation,
-            test,
-            examples,
-            sizes,
-            run,
-            out / "steps",
-        )
-
-        def doing(what: str, fold: Fold = fold, index: int = index) -> Fold:
-            return replace(
-                fold, run=replace(fold.run, progress=renamed(progress, f"Fold {index + 1} of {len(parts)}, {what}"))
-            )
-
-        found = [doing("patches").classifier(paper), doing("detector").detector(paper), doing("fast recipe").fast(fast)]
-        for name, tasks in choices.items():
-            patch_tallies[name].append(fold.patch_tally(doing(name).classifier(replace(paper, tasks=tasks))))
-        outcomes.append(
-            [
-                _outcome(
-                    examples[field], patient_of[field] or field.field.frame.source.path.name, *map(as_boxes, boxes)
-                )
-                for field, *boxes in zip(test, *(each.boxes for each in found), strict=True)
-            ]
-        )
-        seconds.append([each.core_s_a_field for each in found])
-
+    networks: dict[str, tuple[str, PaperRecipe | FastRecipe]] = {
+        "detector": ("detector", paper),
+        "fast recipe": ("fast", fast),
+    }
+    networks |= {name: ("classifier", replace(paper, tasks=tasks)) for name, tasks in choices.items()}
+    steps = {}
+    for index, name in itertools.product(range(len(made)), networks):
+        told = silent if cluster else renamed(progress, f"Fold {index + 1} of {len(made)}, {name}")
+        steps[index, name] = fold_step(shared, index, *networks[name], Run(pretrained, seed, out / "checkpoints", told))
+    results = take_steps(
+        [*steps.values()],
+        Found,
+        folder=out / "steps",
+        cluster=cluster,
+        progress=progress if cluster else silent,
+        doing="Training the networks",
+    )
+    with suppress(OSError):
+        (out / "checkpoints").rmdir()
+    found = dict(zip(steps, results, strict=True))
+    patch_tallies = {
+        name: [fold.patch_tally(found[index, name]) for index, fold in enumerate(made)] for name in choices
+    }
+    compared = [
+        [found[index, name] for name in (describe(paper.tasks), "detector", "fast recipe")]
+        for index in range(len(made))
+    ]
+    outcomes = [
+        [
+            _outcome(fold.examples[field], patient_of[field], *map(as_boxes, boxes))
+            for field, *boxes in zip(fold.test, *(each.boxes for each in three), strict=True)
+        ]
+        for fold, three in zip(made, compared, strict=True)
+    ]
+    seconds = [[each.core_s_a_field for each in three] for three in compared]
     pooled = [each for fold_outcomes in outcomes for each in fold_outcomes]
     patches_s, detector_s, fast_s = np.mean(seconds, axis=0).tolist()
     study = SmearStudy(
         folder=folder.resolve().name,
-        simulated=any(each.field.frame.mark for each in fields),
-        split_by=data.split_by if by_patient else "image",
+        simulated=any(each.field.frame.mark for each in patient_of),
+        split_by=split_by,
         folds=[
             FoldSize(
                 len({each.group for each in part}),
@@ -149,7 +157,7 @@ def study_smear(
                 sum(len(each.boxes) > 0 for each in part),
                 sum(len(each.boxes) for each in part),
             )
-            for part in parts
+            for part in (fold.test for fold in made)
         ],
         paper=paper,
         fast=fast,
@@ -188,6 +196,34 @@ def study_smear(
         },
     )
     return study
+
+
+def _read_folds(
+    folder: Path,
+    *,
+    labels: Path | None,
+    label_classes: Sequence[str],
+    paper: PaperRecipe,
+    count: int,
+    by_patient: bool,
+    seed: int,
+    progress: Progress,
+) -> tuple[list[Fold], dict[LabelledField, str], str]:
+    """Also gives each field's patient, and what the folds are by. Each fold stops on the next one's test fields."""
+    data = LabelledFolder(folder, labels=labels, label_classes=label_classes)
+    with located(folder):
+        fields = data.read_all(data.fitting_reduction(), progress)
+        patients = [each.group or each.field.frame.source.path.name for each in fields]
+        if not by_patient:
+            fields = [replace(each, group=str(index)) for index, each in enumerate(fields)]
+        parts = _parts(fields, count, seed)
+    sizes = PaperSizes.of(paper, data.fitting_reduction())
+    examples = dict(zip(fields, in_parallel(lambda each: Example.of(each, sizes), fields), strict=True))
+    folds = [
+        Fold(without(fields, [*test, *validation]), validation, test, examples, sizes)
+        for test, validation in itertools.pairwise([*parts, parts[0]])
+    ]
+    return folds, dict(zip(fields, patients, strict=True)), data.split_by if by_patient else "image"
 
 
 def _parts(fields: Sequence[LabelledField], folds: int, seed: int) -> list[list[LabelledField]]:

@@ -3,10 +3,11 @@
 import hashlib
 import itertools
 import shutil
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from thyroscope.cytology.paper import PAPER_THRESHOLD, PaperSizes, classify_patc
 from thyroscope.cytology.recipes import FastRecipe, PaperRecipe, Task, Tasks
 from thyroscope.cytology.two_looks import look
 from thyroscope.io.batches import in_parallel
-from thyroscope.io.documents import Document
+from thyroscope.io.cluster import Shared
+from thyroscope.io.steps import Step, step_name
 from thyroscope.models.runtime import Network
 from thyroscope.training.loop import Run
-from thyroscope.training.paper import Example, positive_patches, run_name, train_classifier, train_detector
+from thyroscope.training.paper import Example, positive_patches, train_classifier, train_detector
 from thyroscope.training.smear_recipes import train_fast
 from thyroscope.validation.matching import Tally
 
 MANUAL_WEIGHTS = (0.25, 0.5, 0.7, 0.75, 0.8, 1)
+_one_training = threading.Lock()  # torch's seed is the whole process's, and a worker may have several threads
 
 Finder = Callable[[LabelledField], Boxes]
 """Boxes in the pixels of the field's `Example`."""
@@ -41,12 +44,9 @@ def describe(tasks: Tasks) -> str:
     return " + ".join(named) or "classification alone"
 
 
-class Found(Document):
-    """What one network found in a fold's test fields. The study resumes from these."""
-
-    description = "a study's saved step"
-    format: str = "thyroscope-smear-study-step"
-    format_version: int = 1
+@dataclass(frozen=True)
+class Found:
+    """What one network found in a fold's test fields."""
 
     boxes: list[list[tuple[float, float, float, float]]]
     core_s_a_field: float
@@ -54,55 +54,46 @@ class Found(Document):
 
 @dataclass(frozen=True)
 class Fold:
+    """Each network's method trains it, and gives its way to find boxes."""
+
     train: Sequence[LabelledField]
     validation: Sequence[LabelledField]
     test: Sequence[LabelledField]
     examples: dict[LabelledField, Example]
     sizes: PaperSizes
-    run: Run
-    steps: Path
-    """The folder of finished steps."""
 
-    def classifier(self, recipe: PaperRecipe) -> Found:
-        """Its positive patches."""
-        train, validation = self._examples(self.train), self._examples(self.validation)
+    def classifier(self, recipe: PaperRecipe, run: Run) -> Finder:
+        """It finds the positive patches."""
+        network = Network(train_classifier(self._examples(self.train), self._examples(self.validation), recipe, run))
 
-        def make(run: Run) -> Finder:
-            network = Network(train_classifier(train, validation, recipe, run))
+        def find(field: LabelledField) -> Boxes:
+            pixels = self.examples[field].pixels
+            scores, _ = classify_patches(network, self.sizes, pixels)
+            return patch_grid(pixels, recipe.input_px)[scores >= PAPER_THRESHOLD]
 
-            def find(field: LabelledField) -> Boxes:
-                pixels = self.examples[field].pixels
-                scores, _ = classify_patches(network, self.sizes, pixels)
-                return patch_grid(pixels, recipe.input_px)[scores >= PAPER_THRESHOLD]
+        return find
 
-            return find
+    def detector(self, recipe: PaperRecipe, run: Run) -> Finder:
+        network = Network(train_detector(self._examples(self.train), recipe, run))
+        return lambda field: detect_boxes(network, self.sizes, self.examples[field].pixels).boxes
 
-        return self._step(run_name(train + validation, recipe, self.run, of_detector=False), make)
-
-    def detector(self, recipe: PaperRecipe) -> Found:
-        train = self._examples(self.train)
-
-        def make(run: Run) -> Finder:
-            network = Network(train_detector(train, recipe, run))
-            return lambda field: detect_boxes(network, self.sizes, self.examples[field].pixels).boxes
-
-        return self._step(run_name(train, recipe, self.run, of_detector=True), make)
-
-    def fast(self, recipe: FastRecipe) -> Found:
+    def fast(self, recipe: FastRecipe, run: Run) -> Finder:
         """It needs no fields to stop on, so it trains on the validation fields too."""
+        trained = train_fast([*self.train, *self.validation], recipe, run)
+        networks = [Network(each) for each in (trained.weights, *trained.parts.values())]
 
-        def make(run: Run) -> Finder:
-            trained = train_fast([*self.train, *self.validation], recipe, run)
-            networks = [Network(each) for each in (trained.weights, *trained.parts.values())]
+        def find(each: LabelledField) -> Boxes:
+            found = look(networks, each.field.flat)[0].at_least(trained.threshold)
+            return stretch(found.boxes, each.field.frame.working_px, self.examples[each].pixels.shape[1::-1])
 
-            def find(each: LabelledField) -> Boxes:
-                found = look(networks, each.field.flat)[0].at_least(trained.threshold)
-                return stretch(found.boxes, each.field.frame.working_px, self.examples[each].pixels.shape[1::-1])
+        return find
 
-            return find
-
-        trained_on = [(each.group, self.examples[each].digest) for each in (*self.train, *self.validation)]
-        return self._step(repr((recipe, self.run.pretrained, self.run.seed, trained_on)), make)
+    def digest(self) -> str:
+        parts = [
+            [(each.group, self.examples[each].digest) for each in part]
+            for part in (self.train, self.validation, self.test)
+        ]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def patch_tally(self, found: Found) -> Tally:
         """Of a classifier, patch by patch."""
@@ -115,18 +106,27 @@ class Fold:
     def _examples(self, fields: Sequence[LabelledField]) -> list[Example]:
         return [self.examples[each] for each in fields]
 
-    def _step(self, settings: str, make: Callable[[Run], Finder]) -> Found:
-        tested_on = b"".join(each.digest for each in self._examples(self.test))
-        name = hashlib.sha256(settings.encode() + tested_on).hexdigest()[:16]
-        path, run = self.steps / f"{name}.json", replace(self.run, checkpoints=self.run.checkpoints / name)
-        if not path.exists():
-            find = make(run)
 
-            def timed(field: LabelledField) -> tuple[Boxes, float]:
-                started = time.thread_time()
-                return find(field), time.thread_time() - started
+def fold_step(
+    folds: Shared[list[Fold]], index: int, network: str, recipe: PaperRecipe | FastRecipe, run: Run
+) -> Step[Found]:
+    """`network` is the name of one of `Fold`'s methods."""
+    settings = recipe if isinstance(recipe, FastRecipe) else recipe.settings(of_detector=network == "detector")
+    basis = folds.value[index].digest(), network, settings, run.pretrained, run.seed
+    own = replace(run, checkpoints=run.checkpoints.absolute() / step_name(basis))
+    return Step(basis, partial(_train_and_find, folds, index, network, recipe, own))
 
-            boxes, seconds = zip(*in_parallel(timed, self.test), strict=True)
-            Found(boxes=[as_boxes(each).tolist() for each in boxes], core_s_a_field=float(np.mean(seconds))).write(path)
-        shutil.rmtree(run.checkpoints, ignore_errors=True)
-        return Found.read(path)
+
+def _train_and_find(
+    folds: Shared[list[Fold]], index: int, network: str, recipe: PaperRecipe | FastRecipe, run: Run
+) -> Found:
+    with _one_training:
+        find = getattr(folds.value[index], network)(recipe, run)
+
+    def timed(field: LabelledField) -> tuple[Boxes, float]:
+        started = time.thread_time()
+        return find(field), time.thread_time() - started
+
+    boxes, seconds = zip(*in_parallel(timed, folds.value[index].test), strict=True)
+    shutil.rmtree(run.checkpoints, ignore_errors=True)
+    return Found([[*map(tuple, as_boxes(each).tolist())] for each in boxes], float(np.mean(seconds)))

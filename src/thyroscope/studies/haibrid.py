@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from thyroscope.io.errors import InputError
 from thyroscope.io.files import require_new_folder, whole_folder, write_json
 from thyroscope.io.progress import Progress, silent
+from thyroscope.io.steps import discard_steps, steps_beside
 from thyroscope.scorecard.card import C_TIRADS_RISKS, Card
 from thyroscope.scorecard.fitting import fit_points
 from thyroscope.scorecard.published import fit_machine, softmax_points
@@ -52,9 +53,13 @@ def study_card(
     risk_cuts: Sequence[float] = C_TIRADS_RISKS,
     allow_leak: Sequence[str] = (),
     seed: int = 0,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> Study:
-    """Write `report.html`, `study.json`, `card.json` and `paper-card.json` into the new folder `out`."""
+    """Write `report.html`, `study.json`, `card.json` and `paper-card.json` into the new folder `out`.
+
+    Until then the finished folds are kept beside it, so a second call resumes.
+    """
     require_new_folder(Path(out))
     check_risk_cuts(risk_cuts)
     layout = layout or Layout()
@@ -62,7 +67,14 @@ def study_card(
     second = read_second_table(Path(second_cohort), table, layout) if second_cohort else None
     if cad_as_diagnosis and not has_cad(table.cohort):
         raise InputError(f"{path}: there is no {CAD} to turn into a diagnosis.")
-    experiments, risk = run_experiments(table, as_diagnosis=cad_as_diagnosis, seed=seed, progress=progress)
+    experiments, risk = run_experiments(
+        table,
+        as_diagnosis=cad_as_diagnosis,
+        seed=seed,
+        steps=steps_beside(Path(out)),
+        cluster=cluster,
+        progress=progress,
+    )
 
     cut = diagnosis_cut(table.cohort) if cad_as_diagnosis else None
     cohort = with_cad_cut(table.cohort, cut)
@@ -102,4 +114,5 @@ def study_card(
         study.paper_card.write(folder / "paper-card.json")
         write_json(folder / "study.json", study.to_dict())
         write_page(folder / "report.html", "study", study=study)
+    discard_steps(steps_beside(Path(out)))
     return study

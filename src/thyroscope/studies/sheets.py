@@ -47,6 +47,8 @@ class Sheet:
     columns: list[TextColumn]
     row_numbers: Indices
     grouping_marks: str = ","
+    mapped: tuple[str, ...] = ()
+    """The columns that a mapping gave."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -77,20 +79,30 @@ class Sheet:
 
 
 def read_sheet(
-    path: Path, *, required: Sequence[str], optional: Sequence[str] = (), sheet: str | None = None, if_missing: str = ""
+    path: Path,
+    *,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    sheet: str | None = None,
+    mapping: str | Path | None = None,
+    if_missing: str = "",
 ) -> tuple[Table, Sheet, dict[int, str]]:
     """The table, all its named columns, and by row any whose cells may have shifted."""
     wanted = {squeeze(name) for name in required}
     synonyms = {other: name for other, name in HEADINGS.items() if name in required and squeeze(other) not in wanted}
-    others = [name for name in optional if squeeze(name) not in wanted]
-    table = read_table(path, required=required, optional=others, synonyms=synonyms, sheet=sheet, if_missing=if_missing)
+    others = [name for name in (*optional, "size_mm") if squeeze(name) not in wanted]
+    table = read_table(
+        path, required=required, optional=others, synonyms=synonyms, sheet=sheet, mapping=mapping, if_missing=if_missing
+    )
     shifted = {index: row.problem for index, row in enumerate(table.rows) if row.problem}
     return table, table_sheet(table), shifted
 
 
 def table_sheet(table: Table) -> Sheet:
     columns = _named(table.header, list(zip(*(row.cells for row in table.rows), strict=True)))
-    return Sheet(str(table.path), columns, np.array([row.number for row in table.rows]), table.grouping_marks)
+    return Sheet(
+        str(table.path), columns, np.array([row.number for row in table.rows]), table.grouping_marks, table.mapped
+    )
 
 
 def frame_sheet(frame: Any) -> Sheet:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize, special
 
 from thyroscope.io.errors import InputError
+from thyroscope.io.table_files import MAX_ROWS
 from thyroscope.io.table_output import Cell, write_table
-from thyroscope.io.tables import MAX_ROWS
 from thyroscope.scorecard.cohort import Floats
 from thyroscope.studies.cohorts import SIMULATED_ID
 

@@ -16,6 +16,7 @@ Counts = NDArray[np.int64]
 
 SLIDES = 10_000
 TRUE_THRESHOLDS = (6, 10)
+_DRAWN_AT_ONCE = 1_000_000
 
 
 def draw_fields(patients: ArrayLike, *, hierarchical: bool, seed: int, size: int = FIELDS_A_SLIDE) -> NDArray[np.intp]:
@@ -28,8 +29,16 @@ def draw_fields(patients: ArrayLike, *, hierarchical: bool, seed: int, size: int
     random = np.random.default_rng(seed)
     if not hierarchical:
         return random.integers(fields, size=(SLIDES, size))
-    weights = random.multinomial(count, [1 / count] * count, SLIDES)[:, patient_of]
-    return np.array([random.choice(fields, size, p=each / each.sum()) for each in weights])
+    sizes, by_patient = np.bincount(patient_of), np.argsort(patient_of, kind="stable")
+    slides = []
+    for part in np.array_split(np.arange(SLIDES), -(-SLIDES * count // _DRAWN_AT_ONCE)):
+        drawn = random.integers(count, size=len(part) * count)
+        ends = sizes[drawn].cumsum()  # the slides' pools lie end to end
+        bounds = np.append(0, ends[count - 1 :: count])[:, None]
+        places = random.integers(bounds[:-1], bounds[1:], (len(part), size))
+        holder = np.searchsorted(ends, places, side="right")
+        slides.append(by_patient[sizes.cumsum()[drawn[holder]] - (ends[holder] - places)])
+    return np.vstack(slides)
 
 
 @dataclass(frozen=True)

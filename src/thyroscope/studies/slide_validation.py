@@ -1,26 +1,16 @@
 """A frozen smear model's verdicts against the laboratory's final adequacy."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from thyroscope.cytology.detection import Detector
-from thyroscope.cytology.screening import screen_smear
-from thyroscope.cytology.slides import check_scale
+from thyroscope.cytology.archive import screen_samples
+from thyroscope.cytology.samples import read_samples
 from thyroscope.cytology.terms import Preparation, Rule, Verdict
-from thyroscope.io.errors import InputError, located
+from thyroscope.io.errors import InputError
 from thyroscope.io.progress import Progress, silent
-from thyroscope.io.tables import read_table
-from thyroscope.io.values import Vocabulary, fold, is_blank, without_zero_decimals
 from thyroscope.validation.metrics import Estimate, proportion
-
-_ADEQUACY = Vocabulary(
-    {
-        Verdict.ADEQUATE: ["satisfactory", "diagnostic", "yes", "y", "true", "1"],
-        Verdict.INADEQUATE: ["unsatisfactory", "nondiagnostic", "insufficient", "no", "n", "false", "0"],
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -59,17 +49,10 @@ class SlideValidation:
     errors: list[str]
 
 
-@dataclass
-class _Sample:
-    name: str
-    laboratory: Verdict
-    patient: str
-    paths: list[Path] = field(default_factory=list)
-
-
 def validate_smear_slides(
     table: str | Path,
     *,
+    mapping: str | Path | None = None,
     model: str | Path | None = None,
     microns_per_pixel: float | None = None,
     preparation: Preparation | None = None,
@@ -77,30 +60,31 @@ def validate_smear_slides(
     progress: Progress = silent,
 ) -> SlideValidation:
     """Screen each `slide` of a table, and compare with its `adequate`. Slides that share a `nodule_id` add up."""
-    check_scale(microns_per_pixel)
-    samples, split_by = _read_samples(Path(table))
-    detector, rule = Detector(model), rule or Rule()
-    judged, errors, simulated = [], [], False
-    for sample in progress(samples, len(samples), "Screening slides"):
-        try:
-            result = screen_smear(
-                sample.paths, model=detector, microns_per_pixel=microns_per_pixel, preparation=preparation, rule=rule
-            )
-        except InputError as error:
-            errors.append(str(error))
-            continue
-        errors += [each.error for each in result.fields if each.error]
-        simulated |= result.simulated
-        outcome = result.suggested, result.verdict, result.count, result.probability_adequate
-        judged.append(JudgedSample(sample.name, sample.patient, sample.laboratory, *outcome))
+    samples, split_by = read_samples(Path(table), mapping=mapping, with_results=True)
+    options = {"microns_per_pixel": microns_per_pixel, "preparation": preparation, "rule": (rule := rule or Rule())}
+    results = screen_samples(samples, None, model=model, cluster=None, progress=progress, **options)
+    errors = [error for each in results for error in each.error]
+    judged = [
+        JudgedSample(
+            sample.name,
+            sample.patient,
+            sample.laboratory,
+            each.suggested,
+            each.verdict,
+            each.count or 0,
+            each.probability_adequate,
+        )
+        for sample, each in zip(samples, results, strict=True)
+        if sample.laboratory and each.suggested
+    ]
     if not judged:
         raise InputError(f"{table}: no slide could be read. The first: {errors[0]}")
     return SlideValidation(
-        model=detector.manifest.id,
+        model=next(each.model for each in results if each.model),
         table=Path(table).name,
         split_by=split_by,
         patients=len({each.patient for each in judged}),
-        simulated=simulated,
+        simulated=any(each.simulated for each in results),
         rule=rule,
         laboratory_inadequate=_agreement(judged, Verdict.INADEQUATE),
         laboratory_adequate=_agreement(judged, Verdict.ADEQUATE),
@@ -108,33 +92,6 @@ def validate_smear_slides(
         samples=judged,
         errors=errors,
     )
-
-
-def _read_samples(path: Path) -> tuple[list[_Sample], str]:
-    table = read_table(
-        path, required=["slide", "adequate"], optional=["patient_id", "nodule_id"], synonyms={"adequacy": "adequate"}
-    )
-    samples: dict[str, _Sample] = {}
-    listed: set[Path] = set()
-
-    def take(record: dict[str, str]) -> None:
-        if blank := next((name for name, text in record.items() if is_blank(text)), None):
-            raise InputError(f"{blank} is blank. Fill it in, or remove the row.")
-        slide = path.parent / record["slide"].replace("\\", "/")
-        if slide.resolve() in listed:
-            raise InputError(f"{record['slide']} is in an earlier row too. Remove one.")
-        listed.add(slide.resolve())
-        with located("column adequate"):
-            laboratory = _ADEQUACY.parse(without_zero_decimals(record["adequate"]))
-        ids = [record[name] for name in ("patient_id", "nodule_id") if name in record]
-        name = " / ".join(ids) if "nodule_id" in record else record["slide"]
-        sample = samples.setdefault(fold(name), _Sample(name, laboratory, fold(ids[0] if ids else name)))
-        if sample.laboratory is not laboratory:
-            raise InputError("this nodule has another result in an earlier row. Give the nodule's final one in each.")
-        sample.paths.append(slide)
-
-    table.parse(take)
-    return list(samples.values()), next(name for name in ("patient_id", "nodule_id", "slide") if name in table.columns)
 
 
 def _agreement(judged: list[JudgedSample], laboratory: Verdict) -> Agreement:

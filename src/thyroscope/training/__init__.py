@@ -1,11 +1,8 @@
 """Training, which writes model bundles. The only package that imports torch."""
 
-import importlib.util
 import os
 
-from thyroscope.io.errors import MissingExtraError
+from thyroscope.io.errors import require_extra
 
-if not all(importlib.util.find_spec(name) for name in ("torch", "timm", "onnx", "onnxscript")):
-    raise MissingExtraError("Training needs the [train] extra. In the thyroscope folder, run: pip install '.[train]'")
-
+require_extra("train", "torch", "torchvision", "timm", "onnx", "onnxscript", "safetensors")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

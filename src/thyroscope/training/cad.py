@@ -14,11 +14,11 @@ from thyroscope.io.errors import InputError, located
 from thyroscope.io.files import require_another_file, require_new_folder
 from thyroscope.io.progress import Progress, silent
 from thyroscope.io.table_output import Cell, write_extended
-from thyroscope.models.bundle import checksum, write_bundle
+from thyroscope.models.bundle import KnownAnswer, checksum, write_bundle
 from thyroscope.models.runtime import Floats, Network
 from thyroscope.training.cad_batches import varied_whole_view
 from thyroscope.training.cad_network import CadNetwork
-from thyroscope.training.cad_rounds import Recipe, finder_of, train_network
+from thyroscope.training.cad_rounds import CadRecipe, finder_of, train_network
 from thyroscope.training.export import export_onnx
 from thyroscope.training.loop import checkpoint_path
 from thyroscope.training.novelty import Novelty, novelty_limit
@@ -67,8 +67,9 @@ def train_cad(
     labels: str | Path,
     out: str | Path,
     *,
-    recipe: Recipe | None = None,
+    recipe: CadRecipe | None = None,
     scores: str | Path | None = None,
+    mapping: str | Path | None = None,
     data_description: str = "",
     progress: Progress = silent,
 ) -> TrainedCad:
@@ -77,11 +78,11 @@ def train_cad(
     Nothing is chosen on the held-out part that could change the ranking of images, so its AUC is a fair one.
     Given `scores`, four more networks are trained, and the table is written there with out-of-fold scores.
     """
-    labels, out, recipe = Path(labels), Path(out), recipe or Recipe()
+    labels, out, recipe = Path(labels), Path(out), recipe or CadRecipe()
     require_new_folder(out)
     if scores:
         require_another_file(Path(scores), labels)
-    images = read_labelled_images(labels, progress=progress)
+    images = read_labelled_images(labels, mapping=mapping, progress=progress)
     with located(labels):
         folds = cad_folds(images.examples, recipe.seed)
     checkpoints = checkpoint_path(out)
@@ -97,6 +98,7 @@ def train_cad(
     manifest = CadManifest(
         name=out.resolve().name,
         sha256=checksum(weights),
+        known_answer=KnownAnswer.of(Network(weights), (1, recipe.input_px, recipe.input_px)),
         thyroscope_version=__version__,
         intended_use="Research only. Scores and outlines nodules in B-mode images; malignant is the positive class.",
         training_data=data_description or f"{len(images.examples)} labelled images",
@@ -127,7 +129,7 @@ def train_cad(
     return TrainedCad(manifest, images.notes)
 
 
-def _export(network: CadNetwork, examples: Sequence[Example], recipe: Recipe) -> bytes:
+def _export(network: CadNetwork, examples: Sequence[Example], recipe: CadRecipe) -> bytes:
     random, run = np.random.default_rng(recipe.seed), finder_of(network, recipe.input_px).run
     chosen = random.integers(len(examples), size=min(_TEXTURES, 10 * len(examples)))
     views = (varied_whole_view(examples[index].grey, recipe.input_px, random) for index in chosen)

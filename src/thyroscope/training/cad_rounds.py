@@ -27,7 +27,7 @@ _FROM_SCRATCH = 10  # times those
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CadRecipe:
     backbone: str = "convnext_atto.d2_in1k"
     pretrained: bool = True
     epochs: int = 25
@@ -46,7 +46,7 @@ def finder_of(network: CadNetwork, input_px: int) -> NoduleFinder:
     return NoduleFinder(run, input_px)
 
 
-def train_network(examples: Sequence[Example], recipe: Recipe, checkpoints: Path, progress: Progress) -> CadNetwork:
+def train_network(examples: Sequence[Example], recipe: CadRecipe, checkpoints: Path, progress: Progress) -> CadNetwork:
     """Each round keeps its own checkpoint in the folder `checkpoints`."""
     torch.manual_seed(recipe.seed)
     network = CadNetwork(recipe.backbone, pretrained=recipe.pretrained, input_px=recipe.input_px)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -51,9 +51,9 @@ class Example:
         return cls(pixels, boxes, mask, labelled.field.digest + boxes.tobytes() + hashlib.sha256(mask.data).digest())
 
 
-def run_name(examples: Sequence[Example], recipe: PaperRecipe, run: Run, *, of_detector: bool) -> str:
+def _run_name(examples: Sequence[Example], recipe: PaperRecipe, run: Run, *, of_detector: bool) -> str:
     """A digest of the data, and of the settings that bear on one of the two networks."""
-    settings = {name: value for name, value in asdict(recipe).items() if name.startswith("detector") == of_detector}
+    settings = recipe.settings(of_detector=of_detector)
     contents = b"".join(each.digest for each in examples) + repr((settings, run.pretrained, run.seed)).encode()
     return hashlib.sha256(contents).hexdigest()[:16]
 
@@ -69,7 +69,7 @@ def train_classifier(train: Sequence[Example], validation: Sequence[Example], re
     checked = random.permutation(len(held_out))[: recipe.epoch_patches]
     torch.manual_seed(run.seed)
     network = patch_classifier.PatchClassifier(recipe, pretrained=run.pretrained)
-    checkpoints = run.checkpoints / run_name([*train, *validation], recipe, run, of_detector=False)
+    checkpoints = run.checkpoints / _run_name([*train, *validation], recipe, run, of_detector=False)
 
     def draw(random: np.random.Generator) -> Batch:
         pictures, positive, masks = _patch_batch(
@@ -149,7 +149,7 @@ def train_detector(train: Sequence[Example], recipe: PaperRecipe, run: Run) -> b
         steps=recipe.detector_steps,
         learning_rate=_DETECTOR_LEARNING_RATE,
         seed=run.seed,
-        checkpoint=run.checkpoints / run_name(train, recipe, run, of_detector=True) / "last",
+        checkpoint=run.checkpoints / _run_name(train, recipe, run, of_detector=True) / "last",
         run_id="",
         progress=renamed(run.progress, "Training the detector"),
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import to_jsonable_python
 
+from thyroscope.cytology.geometry import CROP_PX
 from thyroscope.cytology.labels import LabelledField, LabelledFolder
 from thyroscope.cytology.model import SmearManifest, fingerprint
 from thyroscope.cytology.recipes import FastRecipe, PaperRecipe
@@ -20,7 +21,8 @@ from thyroscope.io.errors import located
 from thyroscope.io.files import require_new_folder
 from thyroscope.io.pictures import Pixels
 from thyroscope.io.progress import Progress, silent
-from thyroscope.models.bundle import checksum, write_bundle
+from thyroscope.models.bundle import KnownAnswer, checksum, write_bundle
+from thyroscope.models.runtime import Network
 from thyroscope.training.loop import Run, checkpoint_path
 from thyroscope.training.novelty import novelty_limit
 from thyroscope.training.smear_recipes import train_fast, train_paper
@@ -30,8 +32,8 @@ _NOVELTY_MARGIN = 1.5
 
 
 def train_smear(
-    folder: Path,
-    out: Path,
+    folder: str | Path,
+    out: str | Path,
     *,
     labels: Path | None = None,
     label_classes: Sequence[str] = (),
@@ -45,6 +47,7 @@ def train_smear(
     progress: Progress = silent,
 ) -> SmearManifest:
     """Train on `folder`, by default with the fast recipe, measure on held-out fields, and write a bundle to `out`."""
+    folder, out = Path(folder), Path(out)
     require_new_folder(out)
     check_scale(microns_per_pixel)
     data = LabelledFolder(folder, labels=labels, label_classes=label_classes)
@@ -59,10 +62,12 @@ def train_smear(
 
     marks = [each.field.frame.mark for each in fields if each.field.frame.mark]
     all_by_patient = data.split_by == "patient_id" and all(each.group for each in fields)
+    side_px = trained.paper.input_px if trained.paper else CROP_PX
     manifest = SmearManifest(
         name=out.resolve().name,
         sha256=checksum(trained.weights),
         parts={name: checksum(each) for name, each in trained.parts.items()},
+        known_answer=KnownAnswer.of(Network(trained.weights), (3, side_px, side_px)),
         thyroscope_version=__version__,
         intended_use="Research only. Counts cell clusters in bright-field pictures like those that it was trained on.",
         training_data=data_description or f"{len(fields)} labelled fields",

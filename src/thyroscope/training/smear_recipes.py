@@ -8,7 +8,7 @@ import torch
 from thyroscope.cytology.fields import Field
 from thyroscope.cytology.fusion import Detections
 from thyroscope.cytology.geometry import PATCH_STEP_PX
-from thyroscope.cytology.labels import LabelledField, split_fields
+from thyroscope.cytology.labels import LabelledField, split_fields, without
 from thyroscope.cytology.paper import DETECTOR_PART, PAPER_THRESHOLD, PaperModel, PaperSizes
 from thyroscope.cytology.recipes import FastRecipe, PaperRecipe
 from thyroscope.cytology.scoring import ScoredField, best_threshold, tally
@@ -46,7 +46,7 @@ def train_fast(fields: Sequence[LabelledField], recipe: FastRecipe, run: Run) ->
     for index, fold in enumerate(split_fields(fields, [1 / _FOLDS] * _FOLDS, seed=run.seed)):
         progress = renamed(run.progress, f"Training network {index + 1} of {_FOLDS}")
         own = Run(run.pretrained, run.seed * _FOLDS + index, run.checkpoints / str(index), progress)
-        model = train_network([each for each in fields if each not in fold], recipe, own)
+        model = train_network(without(fields, fold), recipe, own)
         weights.append(export_onnx(model, torch.zeros(1, 3, 128, 192), OUTPUTS, side_step_px=PATCH_STEP_PX))
         scored, fold_distances = _score(_fast_look(weights[-1]), fold)
         folds.append(scored)
@@ -65,7 +65,7 @@ def train_paper(fields: Sequence[LabelledField], recipe: PaperRecipe, run: Run, 
     sizes = PaperSizes.of(recipe, reduction)
     train, validation = (
         list(in_parallel(lambda each: Example.of(each, sizes), part))
-        for part in ([each for each in fields if each not in stop + held_out], stop)
+        for part in (without(fields, stop + held_out), stop)
     )
     classifier, detector = train_classifier(train, validation, recipe, run), train_detector(train, recipe, run)
     model = PaperModel(Network(classifier), Network(detector), sizes)

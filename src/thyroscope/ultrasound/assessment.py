@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from thyroscope.io.errors import InputError
 from thyroscope.scorecard.card import Card, CardResult
+from thyroscope.ultrasound import notes
 from thyroscope.ultrasound.cards import card_values, choose_card, load_nodule_card
 from thyroscope.ultrasound.guidelines import Advice, advise
-from thyroscope.ultrasound.lexicon import Composition
-from thyroscope.ultrasound.nodule import DESCRIPTORS, Nodule, parse_nodule
+from thyroscope.ultrasound.nodule import Nodule, parse_nodule
 from thyroscope.version import __version__
 
 if TYPE_CHECKING:
     from thyroscope.ultrasound.cad import CadScore
     from thyroscope.ultrasound.hints import Hints
-
-_LIKELY_CM_BELOW_MM = 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Assessment:
                 "size_mm": nodule.size_mm,
                 "age": nodule.age,
             },
-            "context": asdict(nodule.context),
+            "context": nodule.context._asdict(),
             "assumed_absent": nodule.context.assumed_absent,
             "guidelines": {key: asdict(advice) for key, advice in self.guidelines.items()},
             "cad": asdict(self.cad) if self.cad else {"score": nodule.cad_score, "name": nodule.cad_name},
@@ -85,31 +83,13 @@ def assess(
 
 
 def assess_nodule(nodule: Nodule, *, card: Card | None = None) -> Assessment:
-    guidelines = advise(nodule.description, size_mm=nodule.size_mm, context=nodule.context)
-    card = choose_card(nodule, card)
-    result = None if nodule.context.child else card.apply(card_values(nodule))
-    return Assessment(nodule, guidelines, result, tuple(_notes(nodule, guidelines["acr"], card)))
-
-
-def _notes(nodule: Nodule, acr: Advice, card: Card) -> list[str]:
-    notes = []
-    blanks = [name for name in DESCRIPTORS if getattr(nodule.description, name) is None]
-    if blanks := blanks + ["size_mm"] * (nodule.size_mm is None):
-        notes.append(f"Not given: {', '.join(blanks)}. Each answer covers everything that this leaves open.")
-    if nodule.size_mm is not None and nodule.size_mm < _LIKELY_CM_BELOW_MM:
-        notes.append(f"The size is only {nodule.size_mm:g} mm. Check that it is not in cm.")
-    if nodule.description.composition is Composition.CYSTIC and acr.points_min:
-        notes.append("Cystic, with other findings: their ACR points are summed, though some readers stop at TR1.")
-    if nodule.age is None:
-        notes.append("No age was given, so an adult is assumed.")
-    if nodule.context.child:
-        notes.append("Under 18: the card is withheld, because it was fitted on adults.")
-    elif nodule.cad_score is not None and "cad_score" not in card.inputs:
-        notes.append(
-            f"The CAD score is not in the risk: card {card.name} was not fitted with the CAD {nodule.cad_name!r}."
-            if nodule.cad_name
-            else "The CAD score is not in the risk: name its CAD, or a card fitted with that CAD."
-        )
-    if acr.overrides and not nodule.context.child:
-        notes.append("No risk shown here accounts for clinical context or growth.")
-    return notes
+    description, context = nodule.description, nodule.context
+    has_age, has_score = nodule.age is not None, nodule.cad_score is not None
+    guidelines = advise(description, size_mm=nodule.size_mm, context=context)
+    card = choose_card(card, nodule.cad_name, has_score=has_score, has_age=has_age)
+    said = (
+        *notes.on_advice(description, context, guidelines["acr"], has_size=nodule.size_mm is not None),
+        *notes.on_size(nodule.size_mm),
+        *notes.on_card(card, nodule.cad_name, has_score=has_score, has_age=has_age, child=context.child),
+    )
+    return Assessment(nodule, guidelines, None if context.child else card.apply(card_values(nodule)), said)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from thyroscope.io.errors import InputError
+from thyroscope.io.errors import InputError, called
 from thyroscope.io.pictures import Pixels, resize
 from thyroscope.models import SHIPPED
 from thyroscope.models.bundle import Manifest, read_bundle
@@ -146,11 +146,13 @@ class Cad:
             suggestions.append(Suggestion("size_mm", max(each.longest for each in measured), None))
         return CadScore(score, self.manifest.id, results, tuple(suggestions))
 
-    def read(self, image: str | Path, hints: Hints = NO_HINTS) -> Reading:
+    def read(self, image: str | Path, hints: Hints = NO_HINTS, *, name: str | None = None) -> Reading:
+        """`name` stands for the file in the result, and in any error."""
         try:
-            return self.read_scans(str(image), read_scans(Path(image)), hints)
+            with called(Path(image), name):
+                return self.read_scans(name or str(image), read_scans(Path(image)), hints)
         except NotUltrasound as reason:
-            return Reading(ImageResult(str(image), None, f"{reason}."))
+            return Reading(ImageResult(name or str(image), None, f"{reason}."))
 
     def read_scans(self, image: str, scans: Iterable[Scan], hints: Hints = NO_HINTS) -> Reading:
         """A cine's logit is the mean over its frames, or over those with a sure nodule if it has any."""

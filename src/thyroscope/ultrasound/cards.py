@@ -46,14 +46,14 @@ def load_nodule_card(card: Card | str | Path) -> Card:
     return loaded
 
 
-def choose_card(nodule: Nodule, named: Card | None) -> Card:
+def choose_card(named: Card | None, cad_name: str | None, *, has_score: bool, has_age: bool) -> Card:
     """The user's card, or else the shipped one that uses the most of what was given.
 
     A score means something only with the CAD that made it, so an unnamed one never selects a card.
     """
-    cad_name = nodule.cad_name if nodule.cad_score is not None else None
+    cad_name = cad_name if has_score else None
     if named is None:
-        return _best_shipped(cad_name, has_age=nodule.age is not None)
+        return _best_shipped(cad_name, has_age=has_age)
     check_cad(named, cad_name)
     return named
 
@@ -80,7 +80,7 @@ def _best_shipped(cad_name: str | None, *, has_age: bool) -> Card:
 
 def card_values(nodule: Nodule) -> dict[str, Value]:
     return {
-        **_descriptor_values(nodule.description),
+        **descriptor_values(nodule.description),
         **{name: (word,) for name, word in nodule.further},
         "age": nodule.age,
         "size_mm": nodule.size_mm,
@@ -88,6 +88,5 @@ def card_values(nodule: Nodule) -> dict[str, Value]:
     }
 
 
-@lru_cache(maxsize=16_384)
-def _descriptor_values(description: Description) -> dict[str, Value]:
+def descriptor_values(description: Description) -> dict[str, Value]:
     return {name: card_words(name, value) for name in DESCRIPTORS if (value := getattr(description, name))}

@@ -1,9 +1,9 @@
 """What is known about the patient, and about the nodule's earlier scans, beyond today's image."""
 
 import math
-from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from typing import NamedTuple
 
 from thyroscope.io.errors import InputError
 from thyroscope.io.values import Vocabulary
@@ -45,8 +45,7 @@ FLAGS = (
 )
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """None means that it was not stated. It is then assumed absent, and the result says so."""
 
     suspicious_nodes: bool | None = None

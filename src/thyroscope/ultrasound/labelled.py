@@ -69,10 +69,12 @@ class LabelledImages:
         return notes + [joined] * bool(self.joined_groups)
 
 
-def read_labels(path: Path, *, also: Sequence[str] = ()) -> tuple[Table, list[Label], str]:
+def read_labels(
+    path: Path, *, also: Sequence[str] = (), mapping: str | Path | None = None
+) -> tuple[Table, list[Label], str]:
     """A table of `image` and `malignant`, with any `mask`, and what it is split by. Paths start at its folder."""
     optional = ["patient_id", "group", "mask", *SUGGESTED]
-    table = read_table(path, required=["image", "malignant", *also], optional=optional)
+    table = read_table(path, required=["image", "malignant", *also], optional=optional, mapping=mapping)
     descriptors = _descriptors(table)
     split_by = next(name for name in ("patient_id", "group", "image") if name in table.columns)
 
@@ -103,8 +105,10 @@ def _descriptors(table: Table) -> dict[str, dict[str, str]]:
     return columns
 
 
-def read_labelled_images(path: Path, *, progress: Progress = silent) -> LabelledImages:
-    table, labels, split_by = read_labels(path)
+def read_labelled_images(
+    path: Path, *, mapping: str | Path | None = None, progress: Progress = silent
+) -> LabelledImages:
+    table, labels, split_by = read_labels(path, mapping=mapping)
     examples: dict[bytes, Example] = {}
     left_out, copies = {}, []
     for row, loaded in enumerate(progress(in_parallel(_load, enumerate(labels)), len(labels), "Reading images")):

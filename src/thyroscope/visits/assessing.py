@@ -58,7 +58,7 @@ def _assess(inputs: dict[str, str], growth: Growth | None, settings: Settings) -
         acr_patient_action=result.guidelines["acr"].action,
         card=result.card,
         growth=growth,
-        notes=[each.replace("size_mm", "size") for each in result.notes],
+        notes=list(result.notes),
         assumed_absent=nodule.context.assumed_absent,
     )
 

@@ -71,13 +71,11 @@ def _show(case: Case, images: list[Image], cad: Cad) -> list[Reading]:
 def _read(cad: Cad, path: Path, image: Image) -> Reading:
     """A corrected outline belongs to the frame that it was drawn on, which is then read alone."""
     hints = Hints(outline=corners_of(image.outline) or None, mm_per_px=image.mm_per_px)
+    if not (hints.outline and image.shown and all(image.shown.size_px)):
+        return cad.read(path, hints, name=image.name)
     with called(path, image.name):
-        if hints.outline and image.shown and all(image.shown.size_px):
-            scans = (each for each in read_scans(path) if each.frame_index == image.shown.result.frame_index)
-            reading = cad.read_scans(str(path), scans, hints)
-        else:
-            reading = cad.read(path, hints)
-    return replace(reading, result=replace(reading.result, image=image.name))
+        scans = (each for each in read_scans(path) if each.frame_index == image.shown.result.frame_index)
+        return cad.read_scans(image.name, scans, hints)
 
 
 def _polygon(points_px: np.ndarray) -> str:

@@ -10,13 +10,13 @@ _GAP = 1.03
 
 
 @dataclass(frozen=True)
-class Layout:
+class Overview:
     places: dict[str, tuple[float, ...]]
     """Each field's left, top, width and height."""
     bounds: tuple[float, float, float, float]
 
     @classmethod
-    def of(cls, review: Review, plan: Plan | None) -> "Layout":
+    def of(cls, review: Review, plan: Plan | None) -> "Overview":
         """Pictures without a position lie in rows. A running scan's `plan` keeps room for the fields to come."""
         sizes = {name: each.size_px or (0, 0) for name, each in review.fields.items()}
         width, height = map(max, zip(*sizes.values(), strict=True))

@@ -25,7 +25,7 @@ from thyroscope.visits.records import Nodule
 from thyroscope.visits.review import Review
 from thyroscope.web.calls import LIMITS_MB, Call, Routes
 from thyroscope.web.downloads import niftp_of, report_for
-from thyroscope.web.layout import Layout
+from thyroscope.web.layout import Overview
 
 routes = Routes()
 _CASES_SHOWN = 50
@@ -129,7 +129,7 @@ def smear(call: Call) -> Response:
         scan=scan,
         is_scanning=is_scanning,
         review=review,
-        layout=review and Layout.of(review, scan.plan if scan and is_scanning else None),
+        layout=review and Overview.of(review, scan.plan if scan and is_scanning else None),
         field=review.fields.get(call["field"]) if review and not is_scanning else None,
     )
 

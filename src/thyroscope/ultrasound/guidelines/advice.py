@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
 
@@ -57,11 +57,13 @@ class Advice:
 
 def advise(description: Description, *, size_mm: float | None, context: Context) -> Mapping[str, Advice]:
     """The advice of each of `GUIDELINES`. A size of None is unknown."""
-    if size_mm is None:
-        return _advise(description, _EVERY_SIZE_MM, context)
-    # All sizes between two thresholds get the same advice, so a large table needs few evaluations.
+    return _advise(description, _EVERY_SIZE_MM if size_mm is None else (least_alike_mm(size_mm),), context)
+
+
+def least_alike_mm(size_mm: float) -> float:
+    """A size that stands for all between two thresholds. They get the same advice, so a table needs few evaluations."""
     threshold_mm = _THRESHOLDS_MM[bisect.bisect_right(_THRESHOLDS_MM, size_mm) - 1]
-    return _advise(description, (size_mm if size_mm == threshold_mm else threshold_mm + 0.01,), context)
+    return size_mm if size_mm == threshold_mm else threshold_mm + 0.01
 
 
 @lru_cache(maxsize=65_536)
@@ -74,9 +76,15 @@ def _advise(description: Description, sizes_mm: tuple[float, ...], context: Cont
 @lru_cache(maxsize=65_536)
 def _ratings(key: str, description: Description, context: Context) -> tuple[tuple[Rating, bool], ...]:
     """Each distinct rating that the description allows, and whether the lower size threshold applies to it."""
+    is_high_risk = GUIDELINES[key].is_high_risk
+    return tuple(dict.fromkeys((rating, is_high_risk(each, context)) for each, rating in _rated(key, description)))
+
+
+@lru_cache(maxsize=16_384)
+def _rated(key: str, description: Description) -> list[tuple[Findings, Rating]]:
     guideline = GUIDELINES[key]
     readings = (reading for each in description.completions() for reading in _readings(guideline, each))
-    return tuple(dict.fromkeys((guideline.rate(each), guideline.is_high_risk(each, context)) for each in readings))
+    return [(each, guideline.rate(each)) for each in readings]
 
 
 def _readings(guideline: Guideline, nodule: Findings) -> Iterator[Findings]:
@@ -92,7 +100,7 @@ def _readings(guideline: Guideline, nodule: Findings) -> Iterator[Findings]:
     if Focus.PUNCTATE_UNDETERMINED in nodule.foci and not guideline.scores_undetermined_foci:
         foci.append(nodule.foci | {Focus.PUNCTATE})
     for echogenicity, shape, margin, focus in itertools.product(echogenicities, shapes, margins, foci):
-        yield replace(nodule, echogenicity=echogenicity, shape=shape, margin=margin, foci=focus)
+        yield Findings(nodule.composition, echogenicity, shape, margin, focus, nodule.eccentric_solid)
 
 
 @lru_cache(maxsize=65_536)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from thyroscope.ultrasound.context import Context
 from thyroscope.ultrasound.findings import Findings
@@ -78,8 +79,7 @@ class Category:
         return ", ".join(f"{name} {size}" for name, size in steps.items() if size) or "no FNA at any size"
 
 
-@dataclass(frozen=True)
-class Rating:
+class Rating(NamedTuple):
     category: str
     findings: tuple[str, ...]
     """What led to the category."""

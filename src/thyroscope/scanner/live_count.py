@@ -37,7 +37,7 @@ class Scan:
         return (self.screening.to_dict() if self.screening else {"verdict": Verdict.REVIEW}) | {"scan": own}
 
 
-class Tally:
+class LiveCount:
     def __init__(self, recording: Recording, detector: Detector, rule: Rule, watcher: Watcher) -> None:
         slide = recording.slide()
         self._recording, self._watcher, self._planned = recording, watcher, recording.planned_fields

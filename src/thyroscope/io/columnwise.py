@@ -1,0 +1,23 @@
+"""Formulas down a table's columns, worked out once for each distinct case."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache
+from typing import Any
+
+from thyroscope.io.errors import InputError
+
+
+def once_each(formula: Callable[..., object], *columns: Iterable[Hashable]) -> list[Any]:
+    """Like `map`. As in a spreadsheet, a bad cell's error takes the place of every result that rests on it."""
+
+    @cache
+    def attempt(*cells: Hashable) -> object:
+        for cell in cells:
+            if type(cell) is InputError:
+                return cell
+        try:
+            return formula(*cells)
+        except InputError as error:
+            return InputError(str(error))
+
+    return list(map(attempt, *columns))
