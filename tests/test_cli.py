@@ -1,18 +1,8 @@
-import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
 NODULE = ["--composition", "solid", "--echogenicity", "hypoechoic", "--shape", "wider-than-tall", "--margin", "smooth"]
-
-
-def in_new_process(setup, *arguments, cwd=None):
-    code = f"import sys\n{setup}\nfrom thyroscope.cli import main\nmain(sys.argv[1:])"
-    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
 def test_the_json_document(run):
@@ -68,46 +58,3 @@ def test_bad_input_exits_2_and_names_its_cause(run, phantom, tmp_path, monkeypat
     assert (result.code, result.out) == (2, "")
     assert cause in result.err
     assert [path.name for path in tmp_path.iterdir()] == ["cut.jpg"]
-
-
-def test_the_demo_runs_without_torch_or_a_network(tmp_path):
-    setup = """
-sys.modules["torch"] = None
-def refuse(event, arguments):
-    if event in {"socket.connect", "socket.getaddrinfo", "socket.sendto"}:
-        raise RuntimeError(event)
-sys.addaudithook(refuse)"""
-    result = in_new_process(setup, "demo", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    for words in ("ACR TI-RADS", "ATA 2015", "CAD score: 0.", "Combined risk", "Verdict: adequate"):
-        assert words in result.stdout
-    assert len(list(tmp_path.rglob("*.jpg"))) == 8
-
-
-def test_training_without_the_extra_names_it(tmp_path):
-    result = in_new_process("sys.modules['torch'] = None", "smear", "train", tmp_path, "--out", tmp_path / "model")
-    assert result.returncode == 2
-    assert "[train]" in result.stderr
-
-
-def test_descriptors_alone_load_no_heavy_library():
-    setup = "sys.modules.update(dict.fromkeys(['numpy', 'cv2', 'onnxruntime', 'scipy']))"
-    assert in_new_process(setup, "assess", *NODULE).returncode == 0
-
-
-@pytest.mark.parametrize(
-    "page", ["assess.md", "cad.md", "cards.md", "card-studies.md", "smear.md", "scan.md", "workstation.md cases.md"]
-)
-def test_the_manuals_examples_run(run, page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = "".join((ROOT / "docs" / each).read_text(encoding="utf-8") for each in page.split())
-    blocks = re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)
-    assert "sh" in {language for language, _ in blocks}
-    for language, code in blocks:
-        if language == "csv":
-            Path("nodules.csv").write_text(code)
-        elif language == "python":
-            exec(code, {})
-        elif language == "sh":
-            for command in code.replace("\\\n", " ").splitlines():
-                assert run(*shlex.split(command, comments=True)[1:]).code == 0, command

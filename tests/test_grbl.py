@@ -115,6 +115,15 @@ def test_leaving_in_mid_move_brakes_without_an_alarm():
         assert 0.2 < microscope.mechanics.motors_mm(np.inf)[0] < 19
 
 
+def test_a_reply_that_comes_too_late_is_not_taken_for_a_later_commands():
+    with VirtualMicroscope(settings=QUICK) as microscope:
+        with microscope.open_board() as board, pytest.raises(ScannerError, match="stopped answering"):
+            board.command("G4 P0.3", seconds=0.05)
+        with microscope.open_board() as board:
+            board.move_to(np.array([3, 0]))
+            assert microscope.mechanics.motors_mm(time.monotonic()) == pytest.approx([3, 0])
+
+
 def test_a_hold_button_is_not_taken_for_a_lost_cable(monkeypatch):
     monkeypatch.setattr(grbl, "_REPLY_S", 0.5)
     with VirtualMicroscope(settings=QUICK) as microscope, microscope.open_board() as board:

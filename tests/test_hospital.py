@@ -273,6 +273,7 @@ def test_the_dicom_report_is_valid_and_in_the_source_study(clinic, tmp_path, sou
     )
     (outline,) = hd.sr.srread(tmp_path / "sr").content.get_planar_roi_measurement_groups()
     assert outline.roi.value[:-1].mean(axis=0) == pytest.approx([325, 235], abs=8)
+    assert bool(outline.roi.ContentSequence[0].referenced_frame_numbers) == ("frames" in source)
     pdf = pydicom.dcmread(tmp_path / "pdf")
     assert (
         "TR5"

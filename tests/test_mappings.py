@@ -44,6 +44,12 @@ def test_a_clinics_own_headings_words_and_units(run, read_csv, tmp_path):
     assert rows[2]["note"].startswith("Not given: foci, size.")
 
 
+def test_a_footnote_is_not_filled_in_with_what_a_blank_means(tmp_path):
+    mapping = written(tmp_path / "m.toml", MAPPING + 'blank = "none"')
+    (error,) = assess_table(written(tmp_path / "t.csv", OWN + "* zweimal gemessen"), mapping=mapping).errors
+    assert "footnote" in error
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [

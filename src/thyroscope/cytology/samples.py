@@ -49,6 +49,8 @@ def read_samples(
     def take(record: dict[str, str]) -> None:
         if blank := next((name for name, text in record.items() if is_blank(text)), None):
             raise InputError(f"{blank} is blank. Fill it in, or remove the row.")
+        if "\0" in record["slide"]:
+            raise InputError("the slide's path holds a null character. Type it again.")
         slide = path.parent / record["slide"].replace("\\", "/")
         if slide.resolve() in listed:
             raise InputError(f"{record['slide']} is in an earlier row too. Remove one.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from thyroscope.io.errors import InputError, reading
 from thyroscope.io.files import whole_file
@@ -20,6 +20,7 @@ PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
 UNREAD_SUFFIXES = frozenset({".heic", ".heif", ".avif", ".webp"})
 """Phones save these. They are refused by name, so that they do not go unnoticed in a folder."""
 MAX_PIXELS = 120_000_000
+_PAST_THE_LIMIT = f"past the limit of {MAX_PIXELS // 10**6} megapixels. Save it smaller."
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
 
@@ -38,7 +39,7 @@ def read_picture(path: Path, *, reduction: float = 1, background: str = "white")
     """Load a picture at 1/`reduction` of its size, with transparent parts laid over `background`."""
     if path.suffix.lower() in UNREAD_SUFFIXES:
         raise InputError(f"{path}: {path.suffix} pictures are not read. Export it as JPEG.")
-    with reading(path, "a picture"), Image.open(path, formats=["JPEG", "PNG", "TIFF", "BMP"]) as file:
+    with reading(path, "a picture"), _open(path) as file:
         check_pixel_limit(*file.size)
         if file.format == "TIFF" and getattr(file, "is_animated", False):
             raise InputError("this TIFF has several pages. Save each as a file of its own.")
@@ -61,6 +62,13 @@ def read_picture(path: Path, *, reduction: float = 1, background: str = "white")
     return Picture(resize(pixels, wanted), (width, height), comment)
 
 
+def _open(path: Path) -> ImageFile.ImageFile:
+    try:
+        return Image.open(path, formats=["JPEG", "PNG", "TIFF", "BMP"])
+    except Image.DecompressionBombError as error:  # Pillow's own limit, which is higher
+        raise InputError(f"it is {_PAST_THE_LIMIT}") from error
+
+
 def read_mask(path: Path, shape: tuple[int, ...]) -> Pixels:
     """255 where the picture is nearer its brightest than black. It must have these rows and columns."""
     shades = read_picture(path, background="black").pixels.max(axis=2)
@@ -77,7 +85,7 @@ def write_png(path: Path, pixels: Pixels) -> None:
 
 def check_pixel_limit(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise InputError(f"{width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels.")
+        raise InputError(f"{width} x {height} pixels is {_PAST_THE_LIMIT}")
 
 
 def to_8_bit(values: NDArray[np.generic]) -> Pixels:

@@ -19,6 +19,8 @@ from thyroscope.io.table_files import HEADER_WITHIN_ROWS, MAX_BYTES, Lines, chec
 from thyroscope.io.values import squeeze
 
 Value = TypeVar("Value")
+_Translation = tuple[Callable[..., str], list[int]]
+"""What makes a translated cell, from the cells at these places."""
 
 MAX_CELLS = 30_000_000
 
@@ -121,9 +123,7 @@ def read_table(
             raise InputError(f"several sheets hold such a table ({', '.join(rivals)}). Choose one with --sheet.")
         if not (rows := _read_rows(best.header, best.lines)):
             raise InputError("the table has a header but no rows.")
-    for translate, places in translations:
-        for row in rows:
-            row.cells.append(translate(*map(row.cells.__getitem__, places)))
+    _translate_rows(rows, translations, columns.values())
     return Table(path, best.header, header, rows, columns, ",." if best.name == ";" else ",", tuple(sources))
 
 
@@ -137,7 +137,7 @@ def _headings_of(name: str, sources: Mapping[str, Source]) -> list[str]:
 
 def _translate_header(
     own: list[str], sources: Mapping[str, Source], names: Mapping[str, str]
-) -> tuple[list[str], list[tuple[Callable[..., str], list[int]]]]:
+) -> tuple[list[str], list[_Translation]]:
     """Translated columns come last, and hide those that they stand for. A heading in cm translates itself."""
 
     def meaning(heading: str) -> str:
@@ -154,6 +154,17 @@ def _translate_header(
     used = {place for _, places in translations for place in places}
     shown = ["" if index in used or squeeze(meaning(each)) in mapped else each for index, each in enumerate(own)]
     return [*shown, *(name for name, _ in entries)], translations
+
+
+def _translate_rows(rows: list[Row], translations: list[_Translation], known: Iterable[int]) -> None:
+    """A footnote stays empty, whatever the mapping says that an empty cell means."""
+    read = {place for _, places in translations for place in places}
+    read |= {place for place in known if place < len(rows[0].cells)}
+    for cells in (row.cells for row in rows if translations):
+        if any(cells[place].strip() for place in read):
+            cells += [translate(*map(cells.__getitem__, places)) for translate, places in translations]
+        else:
+            cells += [""] * len(translations)
 
 
 def _find_header(name: str, lines: Lines, names: Mapping[str, str]) -> _Reading:

@@ -15,7 +15,10 @@ from thyroscope.io.errors import InputError
 from thyroscope.io.pictures import Pixels, check_pixel_limit, to_8_bit
 from thyroscope.ultrasound import lossless_jpeg
 
-MAX_CINE_FRAMES = 16
+MAX_FRAMES = 100_000
+_MAX_FRAME_PIXELS = 16_000_000
+_MAX_PANELS = 16
+_FRAMES_READ = 16
 _SPATIAL_2D, _CENTIMETRES = 1, 3  # PS3.3 C.8.5.5.1
 
 # Decoders differ where a header and its JPEG disagree, so the choice does not hang on what else is installed.
@@ -55,7 +58,12 @@ class DicomImage:
             raise InputError("this DICOM file has no pixel data: it is truncated, or is not an image. Export it again.")
         check_pixel_limit(header.Columns, header.Rows)
         count = int(header.get("NumberOfFrames") or 1)
-        indices = np.linspace(0, count - 1, min(count, MAX_CINE_FRAMES)).round().astype(int).tolist()
+        if count > MAX_FRAMES or (count > 1 and header.Columns * header.Rows > _MAX_FRAME_PIXELS):
+            raise InputError(
+                f"{count:,} frames of {header.Columns} x {header.Rows} pixels is past the limit of {MAX_FRAMES:,} "
+                f"frames of {_MAX_FRAME_PIXELS // 10**6} megapixels. Export a still, or a shorter clip."
+            )
+        indices = np.linspace(0, count - 1, min(count, _FRAMES_READ)).round().astype(int).tolist()
         decoder = _DECODERS.get(header.file_meta.TransferSyntaxUID, "")
         frames = iter_pixels(self._path, indices=indices, decoding_plugin=decoder)
         for index, stored in zip(indices, frames, strict=True):
@@ -72,6 +80,8 @@ class DicomImage:
         for region in sorted(declared, key=lambda each: each.columns.start - each.columns.stop):
             if not any(panel.holds(region) for panel in panels):
                 panels.append(region)
+            if len(panels) > _MAX_PANELS:
+                raise InputError(f"its panels are past the limit of {_MAX_PANELS} to a frame. Export one view.")
         return panels
 
     def _region(self, item: Any) -> Region | None:
