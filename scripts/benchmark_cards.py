@@ -1,10 +1,6 @@
 """The figures of docs/card-figures.md, which says what to install."""
 
-import subprocess
-import sys
 import tempfile
-import time
-import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -69,24 +65,10 @@ def accuracy(data: Path, methods: str = ",".join(METHODS), first_seed: int = 0) 
 
 @app.command()
 def speed(data: Path) -> None:
-    """One fit on Duke by each method, then the card on ever larger simulated cohorts."""
+    """One fit on Duke by each method."""
     table, outcome, patients = _read(data, *_COHORTS[1])
     for name, method in METHODS.items():
         print(f"{name}: {np.median([method(table, outcome, patients, table)[1] for _ in range(3)]):.2f} s", flush=True)
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        command = ["card", "fit", data / "duke/cohort.csv", "--out", Path(folder) / "card.json"]
-        subprocess.run([sys.executable, "-m", "thyroscope", *command], check=True, capture_output=True)
-        print(f"card fit, as a process with its ten folds: {time.perf_counter() - started:.2f} s")
-    for nodules in (1000, 10_000, 100_000):
-        table, outcome = _simulated(nodules)
-        started = time.perf_counter()
-        ScoreCard().fit(table, outcome)
-        seconds = time.perf_counter() - started
-        tracemalloc.start()
-        ScoreCard().fit(table, outcome)
-        print(f"{nodules} rows: {seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB", flush=True)
-        tracemalloc.stop()
 
 
 @app.command()

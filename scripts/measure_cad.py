@@ -1,15 +1,12 @@
 """The shipped CAD's figures in docs/cad-model.md. TABLE is what cad_table.py writes, and WORK a scratch folder."""
 
-import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import typer
 
-from thyroscope import Cad, score_images, study_card, validate_cad
+from thyroscope import score_images, study_card, validate_cad
 from thyroscope.studies.reports import write_page
-from thyroscope.ultrasound.frames import list_images, read_scans
 from thyroscope.ultrasound.labelled import read_labelled_images
 
 app = typer.Typer(add_completion=False)
@@ -41,28 +38,6 @@ def declined(data: Path) -> None:
     ):
         scores = [row["cad_score"] for row in score_images([data / name]).rows()]
         print(f"{name}: {scores.count(None)} of {len(scores)}")
-
-
-@app.command()
-def speed(data: Path) -> None:
-    """One image at a time, from its decoded scan to its score, mask and diameters, against one ResNet-101 pass."""
-    import torch
-    import torchvision
-
-    cad, resnet = Cad(), torchvision.models.resnet101().eval()
-    scans = [list(read_scans(path)) for path in list_images(data / "tn3k/images")[::23]]
-    picture = torch.zeros(1, 3, 224, 224)
-    for name, job in (
-        ("thyroscope", lambda scan: cad.read_scans("", scan).mask),
-        ("ResNet-101", lambda _: resnet(picture)),
-    ):
-        seconds = []
-        for scan in scans:
-            started = time.perf_counter()
-            with torch.inference_mode():
-                job(scan)
-            seconds.append(time.perf_counter() - started)
-        print(f"{name}: {1000 * np.median(seconds):.1f} ms")
 
 
 @app.command()

@@ -56,7 +56,7 @@ def main(work: Path, pictures: Path | None) -> None:
         clinic = Clinic(work / "data")
         for index in range(OTHER_CASES):
             clinic.add_patient(f"Simulated case {index}")
-        timed(f"The list of {OTHER_CASES:,} cases", lambda: page.goto(address))
+        page.goto(address)
         page.get_by_label("Name").fill("Timed case")
         go(page, page.get_by_text("Start the visit"))
 
@@ -73,16 +73,12 @@ def main(work: Path, pictures: Path | None) -> None:
         go(page, page.get_by_role("link", name="Smear"))
         go(page, page.get_by_text("Add a slide"))
         files = sorted(work.glob("slide/images/*"))
-        timed(
-            "160 dropped fields, to the verdict",
-            lambda: (page.locator("#field-files").set_input_files(files), page.locator("#verdict").wait_for(timeout=0)),
-        )
+        page.locator("#field-files").set_input_files(files)
+        page.locator("#verdict").wait_for(timeout=0)
         page.wait_for_timeout(6000)  # for the overview's pictures
         time_clicks(page, "Confirming a cluster there", ".find .yes")
         go(page, page.get_by_role("link", name="Ultrasound"))
         time_clicks(page, "A descriptor", ".descriptor .chip")
-        go(page, page.get_by_role("link", name="Report"))
-        timed("The PDF", lambda: window.request.get(page.url + ".pdf").body())
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Commands import the library only when they run, so that `--help` stays quick.
 """
 
+import atexit
 import gc
 import io
 import sys
@@ -49,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)  # imports and large tables make many objects, and hardly any garbage
+    atexit.register(gc.freeze)  # nor is it worth looking for at the end
     try:
         app(arguments, prog_name="thyroscope")
     except (ThyroscopeError, OSError) as error:

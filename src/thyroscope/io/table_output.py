@@ -48,6 +48,7 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Parts]) -> None:
         (_write_xlsx if path.suffix.lower() == ".xlsx" else _write_csv)(staging, itertools.chain([[header]], rows))
 
 
+@lru_cache(4096, typed=True)
 def _inert(cell: Cell) -> Cell:
     if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(cell):
         return f"'{cell}"

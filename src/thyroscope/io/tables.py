@@ -7,12 +7,14 @@ and the separator, so nothing about the file is guessed.
 import csv
 import difflib
 import itertools
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from thyroscope.io.columnwise import uncollected
 from thyroscope.io.errors import InputError, located, reading
 from thyroscope.io.mapping import Source, read_mapping, sources_in
 from thyroscope.io.table_files import HEADER_WITHIN_ROWS, MAX_BYTES, Lines, check_row_count, is_workbook, ways_to_read
@@ -203,12 +205,14 @@ def _find_columns(header: list[str], names: Mapping[str, str]) -> dict[str, int]
     return columns
 
 
+@uncollected()
 def _read_rows(header: list[str], lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
     width = len(header)
     rows = []
     for number, cells in lines:
         if not "".join(cells).strip() or cells == header:
             continue
+        cells = [*map(sys.intern, cells)]  # most repeat, so this saves memory and time
         if len(cells) == width:
             rows.append(Row(number, cells, ()))
         else:

@@ -12,6 +12,7 @@ from thyroscope.scorecard.integers import whole_points
 from thyroscope.scorecard.levels import having, levels_of
 from thyroscope.scorecard.pairs import add_stable_pairs
 from thyroscope.scorecard.terms import Pair, Term
+from thyroscope.validation.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Points:
     """The log odds of the model that the points round, on other rows of the same cohort."""
 
 
+@one_blas_thread()
 def fit_points(cohort: Cohort, *, pairs: bool = True, seed: int = 0, offset: Floats | float = 0) -> Points:
     """`offset` is log odds that something outside the card supplies. It cannot go with `pairs`."""
     levels = [levels_of(column) for column in cohort.columns.values()]

@@ -17,6 +17,7 @@ from thyroscope.scorecard.terms import Finding, Pair, Term, Words
 from thyroscope.scorecard.totals import add_up
 from thyroscope.validation.metrics import auc
 from thyroscope.validation.splits import split_groups
+from thyroscope.validation.threads import one_blas_thread
 
 TOP_TERMS = 15
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -100,6 +101,7 @@ class Machine:
         return self.network.log_odds(self.encoding.linear(columns), self.encoding.table(columns))
 
 
+@one_blas_thread()
 def fit_machine(cohort: Cohort, *, seed: int = 0, **fixed: Any) -> Machine:
     """The settings that are not `fixed` are chosen one by one, by the log loss on a quarter of the patients."""
     settings = gafm.Settings(seed=seed, **{name: choices[0] for name, choices in _CHOICES.items()} | fixed)

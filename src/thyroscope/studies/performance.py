@@ -1,18 +1,20 @@
 """How well a card's risks did on rows that it was not fitted on."""
 
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
 
+from thyroscope.io.columnwise import once_each
 from thyroscope.io.errors import InputError
-from thyroscope.scorecard.cohort import Flags, Floats, factorise
+from thyroscope.scorecard.cohort import Flags, Floats
 from thyroscope.studies.cohorts import Labelled
 from thyroscope.studies.columns import read_column
-from thyroscope.studies.sheets import Sheet
+from thyroscope.studies.sheets import Sheet, TextColumn
 from thyroscope.ultrasound.context import Context
 from thyroscope.ultrasound.guidelines import GUIDELINES, Action, Advice, advise
-from thyroscope.ultrasound.nodule import DESCRIPTORS, parse_nodule
+from thyroscope.ultrasound.guidelines.advice import least_alike_mm
+from thyroscope.ultrasound.nodule import DESCRIPTORS, PARTS, parse_input
 from thyroscope.validation import usefulness
 from thyroscope.validation.metrics import Estimate, auc_statistic, bootstrap, difference
 
@@ -54,35 +56,44 @@ def guideline_advice(sheet: Sheet, *, with_size: bool = True) -> dict[str, list[
         return None
     used = list(filter(None, [*needed, sheet.find("macrocalcification"), sheet.find("eccentric_solid")]))
 
-    @cache
-    def of(codes: tuple[int, ...]) -> dict[str, Advice]:
-        nodule = parse_nodule({each.name: each.texts[code] for each, code in zip(used, codes, strict=True)})
-        return dict(advise(nodule.description, size_mm=nodule.size_mm, context=Context()))
-
-    cases, case_of = factorise(zip(*(each.codes.tolist() for each in used), strict=True))
     try:
-        advice = [of(case) for case in cases]
+        given = {each.name: _parsed(each) for each in used}
     except InputError:
         return None
-    return {key: [advice[case][key] for case in case_of] for key in GUIDELINES}
+    describe, names = PARTS[-1]
+    blank = [None] * len(sheet)
+    descriptions = once_each(describe, *(given.get(name, blank) for name in names))
+    sizes_mm = once_each(least_alike_mm, given.get("size_mm", blank))
+    advice = once_each(lambda each, mm: advise(each, size_mm=mm, context=Context()), descriptions, sizes_mm)
+    return None if InputError in map(type, advice) else {key: [each[key] for each in advice] for key in GUIDELINES}
+
+
+def _parsed(column: TextColumn) -> list[Any]:
+    values = [parse_input(column.name, text) for text in column.texts]
+    return [values[code] for code in column.codes.tolist()]
 
 
 def measure(labelled: Labelled, risk: Floats) -> Performance:
     truth = labelled.malignant
     overall = [auc_statistic, usefulness.observed_over_expected, usefulness.calibration_slope, usefulness.brier_score]
     actions = {
-        GUIDELINES[key].name: np.array([each.action for each in advice])
+        GUIDELINES[key].name: np.array([each.action for each in advice], object)
         for key, advice in (guideline_advice(labelled.sheet) or {}).items()
     }
     biopsied = {name: each == Action.FNA for name, each in actions.items()}
     large = _large(labelled.sheet) if actions else truth
-    matched = [usefulness.needless_to_match(truth, risk, eligible=large, rival=each) for each in biopsied.values()]
+    _, one, kinds = np.unique([truth, risk, large, *biopsied.values()], return_index=True, return_inverse=True, axis=1)
+    matched = [
+        usefulness.needless_to_match(truth[one], risk[one], eligible=large[one], rival=each[one])
+        for each in biopsied.values()
+    ]
     saved = [
-        difference((each & ~truth).astype(float).dot, card)
+        difference((each & ~truth)[one].astype(float).dot, card)
         for each, card in zip(biopsied.values(), matched, strict=True)
     ]
-    estimates = bootstrap(labelled.patients, *(statistic(truth, risk) for statistic in overall), *saved)
-
+    estimates = bootstrap(
+        labelled.patients, *(each(truth[one], risk[one]) for each in overall), *saved, kinds=kinds.ravel()
+    )
     thresholds = np.linspace(0.01, min(0.9, 0.2 + 2 * truth.mean()), 45)
     strategies = {"Card": risk >= thresholds[:, None], "Everyone": np.ones_like(truth), **biopsied}
     return Performance(
@@ -104,7 +115,7 @@ def measure(labelled: Labelled, risk: Floats) -> Performance:
                 cancers=int((called & truth).sum()),
                 benign=int((called & ~truth).sum()),
                 undetermined=int((actions[name] == Action.UNDETERMINED).sum()),
-                card_benign=round(card(np.ones(len(truth))), 1),
+                card_benign=round(card(np.bincount(kinds.ravel()).astype(float)), 1),
                 saved=estimate,
             )
             for (name, called), card, estimate in zip(biopsied.items(), matched, estimates[4:], strict=True)

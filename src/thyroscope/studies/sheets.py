@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from thyroscope.io.columnwise import uncollected
 from thyroscope.io.errors import InputError
 from thyroscope.io.tables import Table, read_table
 from thyroscope.io.values import is_blank, squeeze
@@ -98,6 +99,7 @@ def read_sheet(
     return table, table_sheet(table), shifted
 
 
+@uncollected()
 def table_sheet(table: Table) -> Sheet:
     columns = _named(table.header, list(zip(*(row.cells for row in table.rows), strict=True)))
     return Sheet(

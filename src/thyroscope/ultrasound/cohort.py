@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from thyroscope.io.columnwise import once_each
+from thyroscope.io.columnwise import once_each, uncollected
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.table_output import Cell, write_extended
 from thyroscope.io.tables import Table, read_table
@@ -87,6 +88,7 @@ class _Choice:
     notes: tuple[str, ...]
 
 
+@uncollected()
 def assess_table(
     path: str | Path,
     *,
@@ -115,7 +117,7 @@ def assess_table(
         name: once_each(partial(parse_input, name), table.texts(name)) for name in table.columns if name in INPUTS
     }
     sizes_mm, contexts, descriptions = (once_each(build, *(given[each] for each in names)) for build, names in PARTS)
-    advised = once_each(_advise, descriptions, once_each(lambda mm: mm and least_alike_mm(mm), sizes_mm), contexts)
+    advised = once_each(_advise, descriptions, once_each(least_alike_mm, sizes_mm), contexts)
     has_score = [each is not None for each in given["cad_score"]]
     choices = once_each(partial(_choose, named, cad_name), given["cad_name"], has_score, given["age"], contexts)
     errors = _row_errors(table, [*(each for each in given.values() if each is not blank), advised, choices])
@@ -140,13 +142,13 @@ def assess_table(
 def _row_errors(table: Table, columns: list[list[Any]]) -> dict[int, object]:
     """The first thing that is wrong with each bad row."""
     errors: dict[int, object] = {}
-    for column in reversed(columns):
+    for column in (each for each in reversed(columns) if InputError in map(type, each)):
         errors |= {row: cell for row, cell in enumerate(column) if type(cell) is InputError}
-    read = [*table.columns.values()]
+    read = itemgetter(*table.columns.values())
     for index, row in enumerate(table.rows):
         if row.surplus:
             errors[index] = row.problem
-        elif not any(row.cells[place].strip() for place in read):
+        elif not "".join(read(row.cells)).strip():
             errors[index] = "it says nothing about a nodule. If it is a footnote, delete it."
     return errors
 

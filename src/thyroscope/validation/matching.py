@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ def match_in_order(hits: NDArray[np.bool_]) -> NDArray[np.bool_]:
     As many as possible are paired one to one, so an object found twice leaves one false detection. Earlier ones are
     preferred, so the answer holds for any number of the best.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and screening does not need it
+
     rows, columns = linear_sum_assignment(hits * np.arange(len(hits), 0, -1)[:, None], maximize=True)
     is_true = np.zeros(len(hits), bool)
     is_true[rows] = hits[rows, columns]

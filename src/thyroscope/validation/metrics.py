@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from thyroscope.validation.threads import one_blas_thread
+
 Floats = NDArray[np.float64]
 Statistic = Callable[[Floats], float]
 """Of the rows, given how many times each one was drawn."""
@@ -34,10 +36,18 @@ def resamples(patients: ArrayLike, count: int = RESAMPLES) -> Iterator[Floats]:
         yield np.bincount(random.integers(len(names), size=len(names)), minlength=len(names)).astype(float)[patient_of]
 
 
-def bootstrap(patients: ArrayLike, *statistics: Statistic) -> list[Estimate]:
-    """A statistic gives NaN for a resample on which it is undefined."""
-    draws = np.array([[statistic(weights) for statistic in statistics] for weights in resamples(patients)])
-    everyone = np.ones(np.size(patients))
+@one_blas_thread()
+def bootstrap(patients: ArrayLike, *statistics: Statistic, kinds: NDArray[np.intp] | None = None) -> list[Estimate]:
+    """A statistic gives NaN for a resample on which it is undefined.
+
+    Given each row's kind, the statistics are of one row for each kind, which is quicker where many are alike.
+    """
+
+    def pooled(weights: Floats) -> Floats:
+        return weights if kinds is None else np.asarray(np.bincount(kinds, weights), float)
+
+    draws = np.array([[each(weights) for each in statistics] for weights in map(pooled, resamples(patients))])
+    everyone = pooled(np.ones(np.size(patients)))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         limits = np.nanpercentile(draws, [2.5, 97.5], axis=0).T
     return [

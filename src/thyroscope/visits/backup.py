@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,11 +64,13 @@ def restore(store: Store, backup: str | Path, who: str, *, name: str | None = No
             raise InputError("this is not a backup of cases.")
         if sum(each.file_size for each in members) > shutil.disk_usage(store.folder).free:
             raise InputError("its contents are larger than the free space on the disk.")
+        files: dict[str, list[zipfile.ZipInfo]] = defaultdict(list)
+        for each in members:
+            files[each.filename[:16]] += [each] * bool(_FILE.fullmatch(each.filename))
         for number, member in enumerate(cases, 1):
             id = member.filename[:16]
-            files = [each for each in members if each.filename.startswith(id) and _FILE.fullmatch(each.filename)]
             with tempfile.TemporaryDirectory(dir=store.scratch) as staging:
-                archive.extractall(staging, [member, *files])
+                archive.extractall(staging, [member, *files[id]])
                 try:
                     with called(Path(staging, id, _CASE), "its record"):
                         _restore_case(store, Path(staging, id), who)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
+from typing import Any
 
 from thyroscope.io.values import agreed
 from thyroscope.ultrasound.context import Context
@@ -23,6 +24,9 @@ GUIDELINES = {
     "c": c.GUIDELINE,
     "ata": ata.GUIDELINE,
 }
+
+_Cases = tuple[tuple[str, bool], ...]
+"""Each a category, and whether the lower size threshold applies."""
 
 _CATEGORIES = [category for guideline in GUIDELINES.values() for category in guideline.categories.values()]
 _THRESHOLDS_MM = sorted(
@@ -57,11 +61,14 @@ class Advice:
 
 def advise(description: Description, *, size_mm: float | None, context: Context) -> Mapping[str, Advice]:
     """The advice of each of `GUIDELINES`. A size of None is unknown."""
-    return _advise(description, _EVERY_SIZE_MM if size_mm is None else (least_alike_mm(size_mm),), context)
+    alike_mm = least_alike_mm(size_mm)
+    return _advise(description, _EVERY_SIZE_MM if alike_mm is None else (alike_mm,), context)
 
 
-def least_alike_mm(size_mm: float) -> float:
+def least_alike_mm(size_mm: float | None) -> float | None:
     """A size that stands for all between two thresholds. They get the same advice, so a table needs few evaluations."""
+    if size_mm is None:
+        return None
     threshold_mm = _THRESHOLDS_MM[bisect.bisect_right(_THRESHOLDS_MM, size_mm) - 1]
     return size_mm if size_mm == threshold_mm else threshold_mm + 0.01
 
@@ -105,10 +112,31 @@ def _readings(guideline: Guideline, nodule: Findings) -> Iterator[Findings]:
 
 @lru_cache(maxsize=65_536)
 def _advice(key: str, rated: tuple[tuple[Rating, bool], ...], sizes_mm: tuple[float, ...], context: Context) -> Advice:
+    cases, points, findings = _summed_up(rated)
+    return Advice(
+        points=agreed(points),
+        points_min=min(points, default=None),
+        points_max=max(points, default=None),
+        findings=findings,
+        **_of_categories(key, cases, sizes_mm, context),
+    )
+
+
+@lru_cache(maxsize=16_384)
+def _summed_up(rated: tuple[tuple[Rating, bool], ...]) -> tuple[_Cases, set[int], tuple[str, ...]]:
+    """The possible cases and points, and the findings that all ratings share."""
+    return (
+        tuple(dict.fromkeys((rating.category, high_risk) for rating, high_risk in rated)),
+        {rating.points for rating, _ in rated if rating.points is not None},
+        tuple(each for each in rated[0][0].findings if all(each in other.findings for other, _ in rated)),
+    )
+
+
+@lru_cache(maxsize=16_384)
+def _of_categories(key: str, cases: _Cases, sizes_mm: tuple[float, ...], context: Context) -> dict[str, Any]:
+    """The fields of an `Advice` that follow from the categories."""
     guideline = GUIDELINES[key]
     rows = guideline.categories
-    ratings = [rating for rating, _ in rated]
-    cases = dict.fromkeys((rating.category, high_risk) for rating, high_risk in rated)
     by_ultrasound: set[Action] = set()
     plans = []
     for (name, high_risk), size_mm in itertools.product(cases, sizes_mm):
@@ -119,26 +147,21 @@ def _advice(key: str, rated: tuple[tuple[Rating, bool], ...], sizes_mm: tuple[fl
         plans.append(with_context(plan, context, size_mm=size_mm, highly_suspicious=rows[name].highly_suspicious))
 
     names = tuple(name for name in rows if any(name == case for case, _ in cases))
-    points = [rating.points for rating in ratings if rating.points is not None]
     risks = [risk for name in names if (risk := rows[name].risk_percent)]
     actions = tuple(action for action in Action if any(action in plan.actions for plan in plans))
     adult = not context.child
     rescan = agreed(plan.rescan for plan in plans) if {Action.FOLLOW_UP, Action.OPTIONAL} & {*actions} else None
-    return Advice(
-        name=guideline.name,
-        category=agreed(names),
-        possible_categories=names,
-        points=agreed(points),
-        points_min=min(points, default=None),
-        points_max=max(points, default=None),
-        risk_percent=(min(low for low, _ in risks), max(high for _, high in risks))
+    return {
+        "name": guideline.name,
+        "category": agreed(names),
+        "possible_categories": names,
+        "risk_percent": (min(low for low, _ in risks), max(high for _, high in risks))
         if adult and len(risks) == len(names)
         else None,
-        action=agreed(actions) or Action.UNDETERMINED,
-        possible_actions=actions,
-        ultrasound_action=(adult and agreed(by_ultrasound)) or Action.UNDETERMINED,
-        size_rule=agreed(rows[name].size_rule(high_risk=high_risk) for name, high_risk in cases) if adult else None,
-        follow_up=rescan,
-        findings=tuple(each for each in ratings[0].findings if all(each in other.findings for other in ratings)),
-        overrides=tuple(dict.fromkeys(reason for plan in plans for reason in plan.reasons)),
-    )
+        "action": agreed(actions) or Action.UNDETERMINED,
+        "possible_actions": actions,
+        "ultrasound_action": (adult and agreed(by_ultrasound)) or Action.UNDETERMINED,
+        "size_rule": agreed(rows[name].size_rule(high_risk=high_risk) for name, high_risk in cases) if adult else None,
+        "follow_up": rescan,
+        "overrides": tuple(dict.fromkeys(reason for plan in plans for reason in plan.reasons)),
+    }
