@@ -49,8 +49,7 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # imports and large tables make many objects, and hardly any garbage
-    atexit.register(gc.freeze)  # nor is it worth looking for at the end
+    atexit.register(gc.freeze)  # a last search for garbage would take up to a second
     try:
         app(arguments, prog_name="thyroscope")
     except (ThyroscopeError, OSError) as error:
