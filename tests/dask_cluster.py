@@ -9,7 +9,12 @@ from distributed import LocalCluster
 def local_cluster(workers):
     """Its workers are processes, which a nanny starts again if they die."""
     with LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        memory_limit=0,
     ) as cluster:
         yield cluster
 
