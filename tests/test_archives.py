@@ -94,12 +94,13 @@ def test_the_card_study_is_the_same_on_a_cluster_and_resumes(cluster, simulated)
     here, taken = study_card("cohort.csv", "here"), []
 
     def interrupted(items, total, doing):
-        for _ in zip(range(4), items, strict=False):
-            pass
+        list(items)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         study_card("cohort.csv", "there", progress=interrupted)
+    for path in sorted(Path("there.steps").iterdir())[:6]:
+        path.unlink()
     there = study_card(
         "cohort.csv",
         "there",

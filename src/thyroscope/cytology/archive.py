@@ -17,9 +17,9 @@ from thyroscope.cytology.slides import check_scale
 from thyroscope.cytology.terms import Preparation, Rule, Verdict
 from thyroscope.io.cluster import Shared
 from thyroscope.io.errors import InputError
-from thyroscope.io.files import list_files, require_another_file
+from thyroscope.io.files import list_files, require_another_file, stamp
 from thyroscope.io.progress import Progress, silent
-from thyroscope.io.steps import Step, stamp, take_steps
+from thyroscope.io.steps import Step, take_steps
 from thyroscope.io.table_output import write_table
 
 VERDICTS = "verdicts.csv"

@@ -19,12 +19,15 @@ def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
     """Like `map`, in threads, and never more than a few results ahead of the reader."""
     with ThreadPoolExecutor(_WORKERS) as pool:
         pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(job, item))
-            if len(pending) > 2 * _WORKERS:
+        try:
+            for item in items:
+                pending.append(pool.submit(job, item))
+                if len(pending) > 2 * _WORKERS:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def past_errors(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | InputError]:

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from thyroscope.io.errors import InputError
@@ -61,6 +61,14 @@ def flush_to_disk(path: Path, *, up_to: Path) -> None:
         if folder.is_relative_to(up_to):
             os.fsync(handle := os.open(folder, os.O_RDONLY))
             os.close(handle)
+
+
+def stamp(path: Path) -> str:
+    """It changes whenever the file does, without the file being read."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
 
 
 def require_another_file(output: Path, *inputs: Path) -> None:

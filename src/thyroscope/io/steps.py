@@ -15,6 +15,7 @@ from thyroscope.io.batches import attempt, in_parallel
 from thyroscope.io.cluster import on_cluster
 from thyroscope.io.documents import Document
 from thyroscope.io.errors import InputError
+from thyroscope.io.files import stamp
 from thyroscope.io.progress import Progress, silent
 from thyroscope.version import __version__
 
@@ -45,14 +46,6 @@ class SavedStep(Document):
 
 def step_name(basis: object) -> str:
     return hashlib.sha256(repr((__version__, basis)).encode()).hexdigest()[:24]
-
-
-def stamp(path: Path) -> str:
-    """It changes whenever the file does, without the file being read."""
-    with suppress(OSError):
-        status = path.stat()
-        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    return ""
 
 
 def steps_beside(out: Path) -> Path:

@@ -4,15 +4,16 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, JsonValue
 
 from thyroscope.io.documents import Document, Record
 from thyroscope.io.errors import InputError, reading
-from thyroscope.io.files import whole_folder
+from thyroscope.io.files import list_files, stamp, whole_folder
 from thyroscope.models.runtime import Network
 
 WEIGHTS = "model.onnx"
@@ -86,8 +87,14 @@ def checksum(weights: bytes) -> str:
 
 
 def read_bundle(folder: Path, kind: type[AnyManifest]) -> Bundle[AnyManifest]:
+    """The last few stay loaded for as long as their files are unchanged."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: no model bundle here. Name the folder that holds {MANIFEST} and {WEIGHTS}.")
+    return _read_bundle(folder.absolute(), kind, tuple(map(stamp, list_files(folder))))
+
+
+@lru_cache(3)
+def _read_bundle(folder: Path, kind: type[Manifest], stamps: tuple[str, ...]) -> Bundle[Any]:
     manifest = kind.read(folder / MANIFEST)
     parts = {name: _read_network(folder / f"{name}.onnx", sha256) for name, sha256 in manifest.parts.items()}
     network = _read_network(folder / WEIGHTS, manifest.sha256)

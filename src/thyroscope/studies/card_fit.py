@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
+from thyroscope.io.batches import in_parallel
 from thyroscope.io.errors import InputError
 from thyroscope.io.progress import Progress, silent
 from thyroscope.io.values import squeeze
@@ -30,6 +31,7 @@ from thyroscope.studies.cohorts import (
 from thyroscope.studies.performance import Performance, measure
 from thyroscope.validation.folds import balanced_folds, train_and_test
 from thyroscope.validation.metrics import auc
+from thyroscope.validation.threads import one_blas_thread
 from thyroscope.version import __version__
 
 FOLDS = 10
@@ -79,6 +81,7 @@ def one_cad_name(labelled: Labelled, given: str | None) -> str | None:
     return names[0] if names else None
 
 
+@one_blas_thread()
 def fit_card(
     path: str | Path,
     *,
@@ -103,10 +106,11 @@ def fit_card(
     cohort = table.cohort
     risk, log_odds = np.zeros((2, len(cohort)))
     folds = cohort_folds(cohort, FOLDS, seed)
-    for train, test in progress(folds, len(folds), "Cross-validating"):
-        part, held_out = cohort.take(train), cohort.take(test)
-        points = fit(part)
-        risk[test], log_odds[test] = held_out_risk(points, part, held_out), points.model(held_out.columns)
+    parts = [np.arange(len(cohort)), *(train for train, _ in folds)]
+    whole, *fits = progress(in_parallel(lambda rows: fit(cohort.take(rows)), parts), len(parts), "Cross-validating")
+    for points, (train, test) in zip(fits, folds, strict=True):
+        held_out = cohort.take(test)
+        risk[test], log_odds[test] = held_out_risk(points, cohort.take(train), held_out), points.model(held_out.columns)
     performance, model_auc = measure(table.labelled, risk), round(auc(cohort.malignant, log_odds), 4)
 
     results: dict[str, JsonValue] = {
@@ -115,7 +119,7 @@ def fit_card(
         "out_of_fold_model_auc": model_auc,
     }
     settings: dict[str, JsonValue] = {"method": method, "pairs": pairs, "seed": seed, "features": list(cohort.columns)}
-    card = describe(card_of(fit(cohort), cohort, risk_cuts), table, settings, name=name, population=population)
+    card = describe(card_of(whole, cohort, risk_cuts), table, settings, name=name, population=population)
     return FittedCard(card.revised(results=results), performance, model_auc)
 
 

@@ -16,6 +16,7 @@ from thyroscope.studies.performance import guideline_advice
 from thyroscope.studies.sheets import Sheet
 from thyroscope.ultrasound.nodule import DESCRIPTORS
 from thyroscope.validation.metrics import Estimate, auc_statistic, bootstrap, counter, difference
+from thyroscope.validation.threads import one_blas_thread
 
 CAD = "cad_score"
 METHODS = {
@@ -122,6 +123,7 @@ def _score_fold(
     return FoldScores({key: each.tolist() for key, each in found.items()}, any(t.kind == "pair" for t in default.terms))
 
 
+@one_blas_thread()
 def run_experiments(
     table: FittingTable, *, as_diagnosis: bool, seed: int, steps: Path, cluster: str | None, progress: Progress
 ) -> tuple[Experiments, Floats]:
@@ -141,6 +143,7 @@ def run_experiments(
         FoldScores,
         folder=steps,
         cluster=cluster,
+        in_threads=True,
         progress=progress,
         doing="Cross-validating",
     )

@@ -8,9 +8,10 @@ from pathlib import Path
 from thyroscope.io.batches import in_parallel
 from thyroscope.io.cluster import Shared
 from thyroscope.io.errors import InputError
+from thyroscope.io.files import stamp
 from thyroscope.io.pictures import write_picture, write_png
 from thyroscope.io.progress import Progress, silent
-from thyroscope.io.steps import Step, stamp, take_steps
+from thyroscope.io.steps import Step, take_steps
 from thyroscope.io.table_output import Cell, write_table
 from thyroscope.ultrasound.cad import Cad, CadScore, Reading
 from thyroscope.ultrasound.frames import image_stem, list_images

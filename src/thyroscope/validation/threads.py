@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+_controller = cache(ThreadpoolController)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    with threadpool_limits(1, "blas"):
+    """The limit is the whole process's, so code that starts threads sets it around them."""
+    with _controller().limit(limits=1, user_api="blas"):
         yield

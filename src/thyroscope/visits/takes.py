@@ -1,6 +1,7 @@
 """A slide's pictures: dropped in or scanned, screened, and shown. A new take replaces the earlier one."""
 
 import functools
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +49,7 @@ def add_picture(clinic: Clinic, slide: str, take: str, path: Path, *, name: str,
     with called(path, name):
         read_picture(path, reduction=8)
     (folder := take_folder(case, entry, take) / IMAGES).mkdir(parents=True, exist_ok=True)
-    if (number := len(list(folder.iterdir())) + 1) > MAX_PICTURES:
+    if (number := len(os.listdir(folder)) + 1) > MAX_PICTURES:  # noqa: PTH208 - iterdir is ten times as slow
         raise InputError(f"A slide takes up to {MAX_PICTURES:,} pictures.")
     (shutil.move if move else shutil.copyfile)(path, folder / f"field-{number:04}{suffix}")
 
