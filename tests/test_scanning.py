@@ -219,7 +219,8 @@ def test_a_full_disk_loses_no_field_and_only_the_same_slide_resumes(tmp_path, mo
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_the_command_resumes_after_a_kill_or_ctrl_c(run, tmp_path, ending):
     arguments = ["scan", "--virtual", "--fields", "4 x 1", "--clusters", "0", "--out", tmp_path, "--json"]
-    command = [sys.executable, "-m", "thyroscope", *arguments]
+    # A shell starts its background jobs with Ctrl-C ignored.
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "thyroscope", *arguments]
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:

@@ -313,7 +313,8 @@ def test_one_slide_entered_twice_does_not_add_up(clinic, nodule, tmp_path, is_ph
 
 def test_a_cluster_in_two_declined_pictures_is_offered_once(clinic, nodule, rich_slide, tmp_path, monkeypatch):
     detector = detector_of(Settings())
-    monkeypatch.setattr(detector, "manifest", detector.manifest.model_copy(update={"novelty_limit": 1e-6}))
+    detector.manifest = detector.manifest.model_copy(update={"novelty_limit": 1e-6})
+    monkeypatch.setattr("thyroscope.visits.takes.detector_of", lambda _: detector)
     (tmp_path / "images").mkdir()
     for name in ("one.jpg", "copy.jpg"):
         shutil.copyfile(rich_slide / "images" / "field-0001.jpg", tmp_path / "images" / name)
