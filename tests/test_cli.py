@@ -15,6 +15,14 @@ def test_the_json_document(run):
     assert result["card"].keys() >= {"points", "category", "risk", "contributions", "population"}
 
 
+@pytest.mark.parametrize("command", ["", "assess", "smear", "smear train", "cad", "cad train", "card", "card study"])
+def test_help_cuts_nothing_short_in_a_narrow_terminal(run, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    result = run(*command.split(), "--help")
+    assert "--help" in result.out
+    assert not [line for line in result.out.splitlines()[1:] if "…" in line or line.endswith("...")]
+
+
 def test_a_repeated_option_adds_foci(run):
     result = run("assess", *NODULE, "--foci", "punctate", "--foci", "macro", "--json").json
     assert result["guidelines"]["acr"]["points"] == 8

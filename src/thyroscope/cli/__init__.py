@@ -16,7 +16,8 @@ from thyroscope.cli.terminal import BAD_INPUT, warn
 from thyroscope.io.errors import ThyroscopeError
 from thyroscope.version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Help is plain, because Rich's boxes cut option names short at 80 columns.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(workstation.serve)
 app.command()(demo.demo)
 app.command(no_args_is_help=True)(assess.assess)

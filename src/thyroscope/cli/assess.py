@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from thyroscope.cli.cad_options import Box, Mask, MmPerPixel, Transverse, hints_of
-from thyroscope.cli.terminal import AsJson, finish_batch, in_panel, say, say_json
+from thyroscope.cli.terminal import AsJson, Mapping, finish_batch, option, say, say_json
 from thyroscope.io.errors import InputError
 from thyroscope.ultrasound.lexicon import FURTHER_DESCRIPTORS, Composition, Echogenicity, Focus, Margin, Shape
 
@@ -16,17 +16,11 @@ _NOTES_SHOWN = 5
 
 
 def _word(terms: type[StrEnum], more: str = "") -> Any:
-    return in_panel("Descriptors (one left out is unknown)", f"{', '.join(terms)}. {more}", "WORD")
+    return option(f"{', '.join(terms)}. {more}", "WORD")
 
 
 def _further(name: str) -> Any:
-    return in_panel(
-        "Further descriptors (no guideline scores these)", ", ".join(FURTHER_DESCRIPTORS[name].words), "WORD"
-    )
-
-
-def _context(text: str, metavar: str | None = None) -> Any:
-    return in_panel("Clinical context (assumed absent unless given)", text, metavar)
+    return option(f"{', '.join(FURTHER_DESCRIPTORS[name].words)}. No guideline scores it.", "WORD")
 
 
 def assess(
@@ -39,43 +33,45 @@ def assess(
     foci: Annotated[list[str] | None, _word(Focus, "Join several with +.")] = None,
     size_mm: Annotated[str | None, typer.Option(help="The largest diameter.", metavar="MM")] = None,
     age: Annotated[str | None, typer.Option(help="Under 18, adult advice is withheld.", metavar="YEARS")] = None,
-    eccentric_solid: Annotated[bool | None, _context("A partly cystic nodule's solid area is eccentric.")] = None,
-    suspicious_nodes: Annotated[bool | None, _context("Suspicious neck lymph nodes.")] = None,
-    low_tsh: Annotated[bool | None, _context("TSH below the normal range.")] = None,
-    hot_nodule: Annotated[bool | None, _context("Hot on scintigraphy.")] = None,
-    pet_uptake: Annotated[bool | None, _context("Focal FDG uptake in the nodule.")] = None,
-    radiation_history: Annotated[bool | None, _context("Earlier radiation to the neck.")] = None,
-    men2_history: Annotated[bool | None, _context("MEN2 or medullary cancer in the family.")] = None,
-    near_trachea_or_nerve: Annotated[bool | None, _context("Next to the trachea or the recurrent nerve.")] = None,
-    multifocal: Annotated[bool | None, _context("One of several suspicious nodules.")] = None,
-    earlier_cytology: Annotated[str | None, _context("Bethesda I to VI, or none.", "CATEGORY")] = None,
-    dimensions_mm: Annotated[str | None, in_panel("Growth", "Three diameters today.", "AxBxC")] = None,
-    previous_dimensions_mm: Annotated[str | None, in_panel("Growth", "The same three, earlier.", "AxBxC")] = None,
-    previous_acr: Annotated[str | None, in_panel("Growth", "The earlier level, TR1 to TR5.", "LEVEL")] = None,
-    years_unchanged: Annotated[str | None, in_panel("Growth", "Years followed at one size.", "YEARS")] = None,
+    eccentric_solid: Annotated[bool | None, option("A partly cystic nodule's solid area is eccentric.")] = None,
+    suspicious_nodes: Annotated[bool | None, option("Suspicious neck lymph nodes.")] = None,
+    low_tsh: Annotated[bool | None, option("TSH below the normal range.")] = None,
+    hot_nodule: Annotated[bool | None, option("Hot on scintigraphy.")] = None,
+    pet_uptake: Annotated[bool | None, option("Focal FDG uptake in the nodule.")] = None,
+    radiation_history: Annotated[bool | None, option("Earlier radiation to the neck.")] = None,
+    men2_history: Annotated[bool | None, option("MEN2 or medullary cancer in the family.")] = None,
+    near_trachea_or_nerve: Annotated[bool | None, option("Next to the trachea or the recurrent nerve.")] = None,
+    multifocal: Annotated[bool | None, option("One of several suspicious nodules.")] = None,
+    earlier_cytology: Annotated[str | None, option("Bethesda I to VI, or none.", "CATEGORY")] = None,
+    dimensions_mm: Annotated[str | None, option("Three diameters today.", "AxBxC")] = None,
+    previous_dimensions_mm: Annotated[str | None, option("The same three, earlier.", "AxBxC")] = None,
+    previous_acr: Annotated[str | None, option("The earlier ACR level, TR1 to TR5.", "LEVEL")] = None,
+    years_unchanged: Annotated[str | None, option("Years followed at one size.", "YEARS")] = None,
     vascularity: Annotated[str | None, _further("vascularity")] = None,
     vessel_morphology: Annotated[str | None, _further("vessel_morphology")] = None,
     halo: Annotated[str | None, _further("halo")] = None,
     posterior_features: Annotated[str | None, _further("posterior_features")] = None,
     homogeneity: Annotated[str | None, _further("homogeneity")] = None,
-    cad_score: Annotated[str | None, in_panel("CAD and card", "A score, in place of images.", "NUMBER")] = None,
-    cad_name: Annotated[str | None, in_panel("CAD and card", "The CAD that made the score.", "NAME")] = None,
-    card: Annotated[str | None, in_panel("CAD and card", "A card's file, or a shipped card's name.", "CARD")] = None,
-    model: Annotated[Path | None, in_panel("CAD and card", "A CAD bundle to score the images.")] = None,
+    cad_score: Annotated[str | None, option("A CAD's score, in place of images.", "NUMBER")] = None,
+    cad_name: Annotated[str | None, option("The CAD that made the score.", "NAME")] = None,
+    card: Annotated[str | None, option("A card's file, or a shipped card's name.", "CARD")] = None,
+    model: Annotated[Path | None, option("A CAD bundle to score the images.")] = None,
     box: Box = None,
     mask: Mask = None,
     mm_per_pixel: MmPerPixel = None,
     transverse: Transverse = False,
-    overlays: Annotated[
-        Path | None, in_panel("The image", "A folder for pictures of the outline and heat map.")
-    ] = None,
-    table: Annotated[Path | None, in_panel("Tables", "CSV or xlsx, with one nodule in each row.")] = None,
-    sheet: Annotated[str | None, in_panel("Tables", "The sheet to read, where several would do.", "NAME")] = None,
-    mapping: Annotated[Path | None, in_panel("Tables", "A TOML file that translates your headings and words.")] = None,
-    out: Annotated[Path | None, in_panel("Tables", "The table with its results, as CSV or xlsx.")] = None,
+    overlays: Annotated[Path | None, option("A folder for pictures of the outline and heat map.")] = None,
+    table: Annotated[Path | None, option("CSV or xlsx, with one nodule in each row.")] = None,
+    sheet: Annotated[str | None, option("The sheet to read, where several would do.", "NAME")] = None,
+    mapping: Mapping = None,
+    out: Annotated[Path | None, option("The table with its results, as CSV or xlsx.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Should this nodule be biopsied? Six guidelines' advice and one explained risk."""
+    """Should this nodule be biopsied?
+
+    Gives six guidelines' advice and one explained risk.
+    A descriptor that is left out is unknown. Clinical context, such as a low TSH, is assumed absent unless given.
+    """
     from thyroscope.cli.nodule_view import show_assessment
     from thyroscope.ultrasound import assessment
     from thyroscope.ultrasound.nodule import INPUTS

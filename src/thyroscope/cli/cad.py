@@ -28,7 +28,7 @@ from thyroscope.io.files import require_another_file
 if TYPE_CHECKING:
     from thyroscope.ultrasound.cad import CadManifest
 
-app = typer.Typer(no_args_is_help=True, help="The CNN that scores, outlines and measures nodules in ultrasound images.")
+app = typer.Typer(no_args_is_help=True, help="Score, outline and measure nodules in ultrasound images.")
 
 Labels = Annotated[Path, typer.Argument(help="A table of image, malignant, patient_id or group, and any mask.")]
 Model = Annotated[Path | None, typer.Option(help="A CAD bundle, in place of the shipped one.")]
@@ -132,7 +132,7 @@ def validate(
     mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a frozen CAD on new patients, and how far its score moves under calipers, gain and the like."""
+    """Measure a frozen CAD on new patients. It also shows how calipers, gain and the like move the score."""
     from thyroscope.studies.cad_validation import validate_cad
     from thyroscope.studies.reports import page_path, write_page
 

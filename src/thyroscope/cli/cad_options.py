@@ -11,19 +11,15 @@ from thyroscope.io.values import Quantity
 if TYPE_CHECKING:
     from thyroscope.ultrasound.hints import Hints
 
-_PANEL = "The image"
-
 Box = Annotated[
     str | None,
-    typer.Option(
-        help="Around the nodule, in the image's pixels.", metavar="XMIN,YMIN,XMAX,YMAX", rich_help_panel=_PANEL
-    ),
+    typer.Option(help="Around the nodule, in the image's pixels.", metavar="XMIN,YMIN,XMAX,YMAX"),
 ]
-Mask = Annotated[Path | None, typer.Option(help="Your own outline, bright inside the nodule.", rich_help_panel=_PANEL)]
-MmPerPixel = Annotated[float | None, typer.Option(help="The scale, in place of the file's.", rich_help_panel=_PANEL)]
+Mask = Annotated[Path | None, typer.Option(help="Your own outline, bright inside the nodule.")]
+MmPerPixel = Annotated[float | None, typer.Option(help="The scale, in place of the file's.")]
 Transverse = Annotated[
     bool,
-    typer.Option("--transverse", help="The view is transverse, so a shape can be suggested.", rich_help_panel=_PANEL),
+    typer.Option("--transverse", help="The view is transverse, so a shape can be suggested."),
 ]
 
 

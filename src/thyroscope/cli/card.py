@@ -74,7 +74,7 @@ def fit(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Audit a table, fit a card on it, and cross-validate the whole fit."""
+    """Audit a table, and fit a card on it. The whole fit is cross-validated."""
     from thyroscope.cli.card_view import show_card, show_performance
     from thyroscope.studies.card_fit import fit_card
     from thyroscope.studies.cohorts import Layout
@@ -199,7 +199,7 @@ def study(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the HAIbrid paper's experiments, and write its figures into one HTML report."""
+    """Run the HAIbrid paper's experiments, into one HTML report."""
     from thyroscope.studies.cohorts import Layout
     from thyroscope.studies.haibrid import study_card
 
@@ -246,7 +246,7 @@ def recalibrate(
     mapping: Mapping = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep a card's points, and bring its risks to your site or its CAD term to your CAD."""
+    """Bring a card to your own site or CAD. The findings keep their points."""
     from thyroscope.cli.card_view import show_card
     from thyroscope.studies.card_recalibration import recalibrate_card
     from thyroscope.studies.cohorts import Layout

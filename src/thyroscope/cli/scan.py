@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from thyroscope.cli.smear_options import ClustersNeeded, CountThreshold, Model, SlidePreparation, ToleratedError
-from thyroscope.cli.terminal import SOME_FAILED, AsJson, in_panel, say, say_json, say_table, warn
+from thyroscope.cli.terminal import SOME_FAILED, AsJson, option, say, say_json, say_table, warn
 from thyroscope.cytology.terms import Rule
 from thyroscope.io.errors import InputError, located
 from thyroscope.io.values import Quantity
@@ -25,11 +25,11 @@ _MM, _SIGNED_MM, _COUNT = (
 _MOVES_BETWEEN_FAULTS = 4
 
 
-Port = Annotated[str | None, in_panel("Microscope", "The board's serial port, such as /dev/ttyACM0 or COM3.")]
-CameraName = Annotated[str | None, in_panel("Microscope", "The camera's number from 0, or its device.")]
-FramePx = Annotated[str | None, in_panel("Microscope", "The picture's size. By default the camera's largest.", "WxH")]
-Rig = Annotated[Path | None, in_panel("Microscope", "A profile from `thyroscope calibrate`.")]
-Virtual = Annotated[bool, typer.Option("--virtual", help="Use a simulated microscope.", rich_help_panel="Microscope")]
+Port = Annotated[str | None, option("The board's serial port, such as /dev/ttyACM0 or COM3.")]
+CameraName = Annotated[str | None, option("The camera's number from 0, or its device.")]
+FramePx = Annotated[str | None, option("The picture's size. By default the camera's largest.", "WxH")]
+Rig = Annotated[Path | None, option("A profile from `thyroscope calibrate`.")]
+Virtual = Annotated[bool, typer.Option("--virtual", help="Use a simulated microscope.")]
 
 
 def scan(
@@ -39,39 +39,25 @@ def scan(
     frame_px: FramePx = None,
     rig: Rig = None,
     virtual: Virtual = False,
-    hand: Annotated[
-        bool, typer.Option("--hand", help="No motors: move the slide yourself.", rich_help_panel="Microscope")
-    ] = False,
-    microns_per_pixel: Annotated[float | None, in_panel("Microscope", "The scale, for --hand.")] = None,
-    fields: Annotated[
-        str | None, in_panel("Route", "Columns and rows; by default 16x10. By hand, a number: 40.", "CxR")
-    ] = None,
-    area_mm: Annotated[str | None, in_panel("Route", "The area to cover, in place of --fields.", "WxH")] = None,
-    overlap: Annotated[float | None, in_panel("Route", "The share of a field that the next repeats: 0.1.")] = None,
-    step_mm: Annotated[
-        str | None, in_panel("Route", "From one field to the next, in place of --overlap.", "WxH")
-    ] = None,
-    centre_mm: Annotated[
-        str | None, in_panel("Route", "The area's centre, from the middle of the travel.", "XxY")
-    ] = None,
+    hand: Annotated[bool, typer.Option("--hand", help="No motors: move the slide yourself.")] = False,
+    microns_per_pixel: Annotated[float | None, option("The scale, for --hand.")] = None,
+    fields: Annotated[str | None, option("Columns and rows; by default 16x10. By hand, a number: 40.", "CxR")] = None,
+    area_mm: Annotated[str | None, option("The area to cover, in place of --fields.", "WxH")] = None,
+    overlap: Annotated[float | None, option("The share of a field that the next repeats: 0.1.")] = None,
+    step_mm: Annotated[str | None, option("From one field to the next, in place of --overlap.", "WxH")] = None,
+    centre_mm: Annotated[str | None, option("The area's centre, from the middle of the travel.", "XxY")] = None,
     stop_when_adequate: Annotated[
         bool,
-        typer.Option(
-            "--stop-when-adequate", help="Go to promising parts first, and stop once sure.", rich_help_panel="Route"
-        ),
+        typer.Option("--stop-when-adequate", help="Go to promising parts first, and stop once sure."),
     ] = False,
     model: Model = None,
     preparation: SlidePreparation = None,
     clusters_needed: ClustersNeeded = Rule.clusters_needed,
     tolerated_error: ToleratedError = Rule.tolerated_error,
     count_threshold: CountThreshold = None,
-    clusters: Annotated[int | None, in_panel("Virtual microscope", f"On its slide: {CLUSTERS}.")] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, help="Another seed is another slide.", rich_help_panel="Virtual microscope")
-    ] = None,
-    fault: Annotated[
-        list[Fault] | None, in_panel("Virtual microscope", "A fault to suffer. It may be repeated.")
-    ] = None,
+    clusters: Annotated[int | None, option(f"On the virtual slide: {CLUSTERS}.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Another seed is another virtual slide.")] = None,
+    fault: Annotated[list[Fault] | None, option("A fault of the virtual microscope. It may be repeated.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Scan a smear, and screen each field as it arrives. Run it again to resume."""
@@ -147,7 +133,7 @@ def calibrate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the scale, the camera's rotation and lag, and the backlash. Start with a smear in focus."""
+    """Measure the scale, rotation, camera lag and backlash. Start with a smear in focus."""
     from thyroscope.scanner.calibration import calibrate_rig
     from thyroscope.scanner.rig import TRAVEL_MM, RigProfile
 
@@ -211,17 +197,17 @@ def _refuse(applies: bool, why: str, **options: object) -> None:
         raise InputError(f"--{given.replace('_', '-')} {why}.")
 
 
-def _pair(option: str, text: str | None, quantity: Quantity, sides: int = 2) -> Any:
+def _pair(name: str, text: str | None, quantity: Quantity, sides: int = 2) -> Any:
     if text is None:
         return None
-    with located(option):
+    with located(name):
         if len(values := quantity.parse_sides(text)) != sides:
             raise InputError(f"{text!r} is not {'one number' if sides == 1 else 'two numbers, as in 16x10'}.")
     return tuple(map(float, values))
 
 
-def _counts(option: str, text: str | None, sides: int = 2) -> Any:
-    values = _pair(option, text, _COUNT, sides)
+def _counts(name: str, text: str | None, sides: int = 2) -> Any:
+    values = _pair(name, text, _COUNT, sides)
     if values and any(each % 1 for each in values):
-        raise InputError(f"{option}: {text!r} must be whole numbers.")
+        raise InputError(f"{name}: {text!r} must be whole numbers.")
     return values and tuple(map(int, values))

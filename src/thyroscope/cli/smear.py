@@ -20,10 +20,11 @@ from thyroscope.cli.smear_options import (
 from thyroscope.cli.smear_view import show_field_validation, show_screening, show_slide_validation
 from thyroscope.cli.terminal import (
     AsJson,
+    Cluster,
     Mapping,
     Seed,
     finish_batch,
-    in_panel,
+    option,
     progress,
     say,
     say_json,
@@ -32,8 +33,6 @@ from thyroscope.cytology.terms import Rule, Verdict
 from thyroscope.io.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Did the needle get enough cells?")
-
-_ARCHIVE = "Many nodules, each with its own verdict"
 
 
 @app.command()
@@ -51,12 +50,10 @@ def screen(
     tolerated_error: ToleratedError = Rule.tolerated_error,
     count_threshold: CountThreshold = None,
     out: Annotated[Path | None, typer.Option(help="A folder for overlays, QuPath GeoJSON and screening.json.")] = None,
-    each: Annotated[
-        bool, typer.Option("--each", help="Each path is a nodule of its own.", rich_help_panel=_ARCHIVE)
-    ] = False,
-    table: Annotated[Path | None, in_panel(_ARCHIVE, "In place of paths: `slide`, and any `nodule_id`.")] = None,
-    mapping: Annotated[Path | None, in_panel(_ARCHIVE, "A TOML file that translates the table's headings.")] = None,
-    cluster: Annotated[str | None, in_panel(_ARCHIVE, "Run on the Dask scheduler at this address.", "ADDRESS")] = None,
+    each: Annotated[bool, typer.Option("--each", help="Each path is a nodule of its own.")] = False,
+    table: Annotated[Path | None, option("Many nodules, in place of paths: `slide`, and any `nodule_id`.")] = None,
+    mapping: Mapping = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Count the follicular clusters on a slide, and give a verdict."""
@@ -112,7 +109,7 @@ def validate(
     count_threshold: CountThreshold = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a frozen model on new labelled fields, or on slides against the laboratory's final adequacy."""
+    """Measure a frozen model on new fields or slides. Slides are held against the laboratory's final adequacy."""
     from thyroscope.studies.reports import page_path, write_page
     from thyroscope.studies.slide_validation import SlideValidation, validate_smear_slides
     from thyroscope.studies.smear_validation import FieldValidation, validate_smear_fields
@@ -173,7 +170,7 @@ def pair(
     label_class: LabelClass = None,
     as_json: AsJson = False,
 ) -> None:
-    """Lay each stained picture over its unstained one, show them side by side, and carry the labels across."""
+    """Carry labels from stained pictures to unstained ones. Each pair is registered, and shown side by side."""
     from thyroscope.cytology.pairing import pair_stained
 
     pairs = pair_stained(

@@ -17,11 +17,11 @@ from thyroscope.io.errors import InputError
 
 
 def _fast(text: str, **limits: Any) -> Any:
-    return typer.Option(help=text, **limits, rich_help_panel="The fast recipe")
+    return typer.Option(help=f"Fast recipe: {text}", **limits)
 
 
 def _paper(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="The paper's recipe")
+    return typer.Option(help=f"Paper's recipe: {text}")
 
 
 Folder = Annotated[Path, typer.Argument(help="A folder with images/, and boxes.csv, masks/, COCO or QuPath labels.")]

@@ -29,8 +29,8 @@ Pretrained = Annotated[bool, typer.Option(help="Start from pretrained weights, f
 DataDescription = Annotated[str, typer.Option(help="Whose data this is and its terms, for the manifest.")]
 
 
-def in_panel(panel: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+def option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar)
 
 
 def split_names(*lists: str) -> list[str]:

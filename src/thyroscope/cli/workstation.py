@@ -46,7 +46,7 @@ def serve(
     certificate: Annotated[Path | None, typer.Option(help="For HTTPS, as a PEM file.")] = None,
     key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
 ) -> None:
-    """Open the workstation: one visit from ultrasound to report, in the browser."""
+    """Open the workstation in the browser. It takes a visit from ultrasound to report."""
     from thyroscope.web import app
 
     def when_ready(address: str) -> None:
