@@ -3,7 +3,8 @@
 import ctypes
 import math
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,17 @@ def checkpoint_path(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name}.checkpoint")
 
 
+@contextmanager
+def on_device(network: nn.Module) -> Iterator[str]:
+    """Move `network` to the GPU, where there is one, and back afterwards. Gives the device's name."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    try:
+        yield device
+    finally:
+        network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+
+
 def fit(
     network: nn.Module,
     draw_batch: Callable[[np.random.Generator], Batch],
@@ -60,27 +72,30 @@ def fit(
     and settings, is the same.
     """
     _reuse_freed_memory()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    halved = allow_bfloat16 and (
-        torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    )
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.02)
-    first = _resume(checkpoint, run_id, network, optimiser)
-    for step in progress(range(first, steps), steps - first, "Training"):
-        scheduled = min(1, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.param_groups[0]["lr"] = learning_rate * (1 if constant_rate else scheduled)
-        batch = draw_batch(np.random.default_rng([seed, step]))
-        pictures, *targets = (torch.from_numpy(part).to(device) for part in batch)
-        with torch.autocast(device, torch.bfloat16, enabled=halved):
-            outputs = network(pictures.contiguous(memory_format=torch.channels_last))
-        optimiser.zero_grad()
-        loss(*(output.float() for output in outputs), *targets).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 5)
-        optimiser.step()
-        if (step + 1) % _CHECKPOINT_EVERY_STEPS == 0 or step + 1 == steps:
-            _save(checkpoint, {"run_id": run_id, "step": str(step + 1)}, network, optimiser)
-    network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    with on_device(network.train()) as device:
+        halved = allow_bfloat16 and _has_bfloat16(device)
+        optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.02)
+        first = _resume(checkpoint, run_id, network, optimiser)
+        for step in progress(range(first, steps), steps - first, "Training"):
+            scheduled = min(1, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+            optimiser.param_groups[0]["lr"] = learning_rate * (1 if constant_rate else scheduled)
+            batch = draw_batch(np.random.default_rng([seed, step]))
+            pictures, *targets = (torch.from_numpy(part).to(device) for part in batch)
+            with torch.autocast(device, torch.bfloat16, enabled=halved):
+                outputs = network(pictures.contiguous(memory_format=torch.channels_last))
+            optimiser.zero_grad()
+            loss(*(output.float() for output in outputs), *targets).backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 5)
+            optimiser.step()
+            if (step + 1) % _CHECKPOINT_EVERY_STEPS == 0 or step + 1 == steps:
+                _save(checkpoint, {"run_id": run_id, "step": str(step + 1)}, network, optimiser)
+    network.eval()
+
+
+def _has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _reuse_freed_memory() -> None:

@@ -17,7 +17,7 @@ from thyroscope.io.progress import renamed
 from thyroscope.training import faster_rcnn, patch_classifier
 from thyroscope.training.early_stopping import train_until_worse
 from thyroscope.training.export import export_onnx, trace_onnx
-from thyroscope.training.loop import Batch, Run, fit
+from thyroscope.training.loop import Batch, Run, fit, on_device
 from thyroscope.training.novelty import Novelty
 from thyroscope.training.smear_batches import POSITIVE_PATCH_SHARE
 
@@ -97,9 +97,11 @@ def train_classifier(train: Sequence[Example], validation: Sequence[Example], re
     @torch.no_grad()
     def validation_loss() -> float:
         total = 0.0
-        for part in np.array_split(checked, math.ceil(len(checked) / recipe.batch)):
-            pictures, positive, _ = map(torch.from_numpy, _patch_batch([held_out[index] for index in part]))
-            total += len(part) * float(network.class_loss(network(pictures)[0].logit(1e-7), positive))
+        with on_device(network) as device:
+            for part in np.array_split(checked, math.ceil(len(checked) / recipe.batch)):
+                batch = _patch_batch([held_out[index] for index in part])
+                pictures, positive = (torch.from_numpy(each).to(device) for each in batch[:2])
+                total += len(part) * float(network.class_loss(network(pictures)[0].logit(1e-7), positive))
         return total / len(checked)
 
     train_until_worse(
