@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 venv=${THYROSCOPE_VENV:-.venv}
-[ -d "$venv" ] || "${PYTHON:-python3}" -m venv "$venv"
+[ -d "$venv" ] || "${PYTHON:-python$(cat .python-version)}" -m venv "$venv"
 PATH="$(cd "$venv" && pwd)/bin:$PATH"
 python -m pip install --quiet --editable ".[train,cluster,dev]"
 

@@ -112,7 +112,7 @@ def train(
         _show_results(trained.manifest)
 
 
-def _show_results(manifest: "CadManifest") -> None:
+def _show_results(manifest: CadManifest) -> None:
     results = manifest.results
     line = "AUC {auc} (95% interval {auc_low} to {auc_high}) on {held_out_images} held-out images."
     say(line.format_map(results))

@@ -23,7 +23,7 @@ Transverse = Annotated[
 ]
 
 
-def hints_of(box: str | None, mask: Path | None, mm_per_pixel: float | None, transverse: bool) -> "Hints":
+def hints_of(box: str | None, mask: Path | None, mm_per_pixel: float | None, transverse: bool) -> Hints:
     from thyroscope.ultrasound.hints import Hints
 
     with located("--box"):

@@ -55,7 +55,7 @@ def show_card(card: Card, *, risks: bool) -> None:
         say(f"Note: {note}")
 
 
-def show_performance(result: "Performance") -> None:
+def show_performance(result: Performance) -> None:
     say(
         f"AUC {result.auc} on {result.rows} rows of {result.patients} patients, {result.malignant} malignant.",
         style="bold",

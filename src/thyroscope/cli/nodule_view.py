@@ -43,7 +43,7 @@ def _advice_row(advice: Advice) -> list[str]:
     return [advice.name, category, action, "\n".join(filter(None, why))]
 
 
-def _show_reading(cad: "CadScore") -> None:
+def _show_reading(cad: CadScore) -> None:
     for image in cad.images:
         if image.measurements:
             say(f"Outline in {Path(image.image).name}: {image.measurements}.")

@@ -179,7 +179,7 @@ def doctor(
 @contextmanager
 def _microscope(
     port: str | None, camera: str | None, frame_px: str | None, virtual: bool, **slide: Any
-) -> Iterator["Microscope"]:
+) -> Iterator[Microscope]:
     from thyroscope.scanner.microscope import Microscope
 
     _refuse(virtual, "does not go with --virtual", port=port, camera=camera, frame_px=frame_px)

@@ -23,7 +23,7 @@ _NEXT_STEP = {
 _SHOWN = 5
 
 
-def show_screening(result: "Screening", out: Path | None) -> None:
+def show_screening(result: Screening, out: Path | None) -> None:
     simulated = " (simulated slide)" if result.simulated else ""
     say(f"Verdict: {result.verdict}{simulated}: {_NEXT_STEP[result.verdict]}.", style="bold")
     for reason in result.reasons:
@@ -54,7 +54,7 @@ def show_screening(result: "Screening", out: Path | None) -> None:
     say(f"Model {result.model}. {RESEARCH_ONLY}", style="dim")
 
 
-def show_training(manifest: "SmearManifest", out: Path) -> None:
+def show_training(manifest: SmearManifest, out: Path) -> None:
     from thyroscope.cytology.validity import model_shortcomings
 
     say(f"Wrote {manifest.id} ({manifest.recipe} recipe) to {out}. Split by {manifest.training['split_by']}.")
@@ -69,14 +69,14 @@ def show_training(manifest: "SmearManifest", out: Path) -> None:
         say("Its verdict will always be 'review'.", *shortcomings)
 
 
-def show_study(study: "SmearStudy", out: Path) -> None:
+def show_study(study: SmearStudy, out: Path) -> None:
     say(f"{len(study.folds)} folds by {study.split_by}, with clusters matched one to one:")
     rows = ([row.name, *(f"{each.mean:.3f}" for each in row.measures.values())] for row in study.one_to_one)
     say_table(["", *study.one_to_one[0].measures], rows)
     say(f"Report: {out / 'report.html'}")
 
 
-def show_field_validation(result: "FieldValidation") -> None:
+def show_field_validation(result: FieldValidation) -> None:
     say(
         f"{result.model} on {result.fields} fields: {result.found} found, {result.missed} missed, {result.false} false."
     )
@@ -93,7 +93,7 @@ def show_field_validation(result: "FieldValidation") -> None:
         say(f"Declined, {reason}: {count}.")
 
 
-def show_slide_validation(result: "SlideValidation") -> None:
+def show_slide_validation(result: SlideValidation) -> None:
     parts = result.laboratory_inadequate, result.laboratory_adequate
     say(f"{result.model} on {len(result.samples)} samples, with 95% intervals by {result.split_by}.")
     say_table(

@@ -29,7 +29,7 @@ def _folder(data: Path | None) -> Path:
     return data or Path(typer.get_app_dir("thyroscope", roaming=False))
 
 
-def _store(data: Path | None) -> "Store":
+def _store(data: Path | None) -> Store:
     from thyroscope.visits.store import Store
 
     return Store(_folder(data))

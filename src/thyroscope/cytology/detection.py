@@ -61,7 +61,7 @@ class Detector:
         self._first, self._parts = bundle.network, bundle.parts
 
     @classmethod
-    def of(cls, model: "str | Path | Detector | None") -> "Detector":
+    def of(cls, model: str | Path | Detector | None) -> Detector:
         return model if isinstance(model, Detector) else cls(model)
 
     def reduction(self, microns_per_pixel: float | None) -> float:

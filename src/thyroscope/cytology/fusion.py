@@ -16,10 +16,10 @@ class Detections:
     boxes: Boxes
     scores: NDArray[np.float64]
 
-    def __getitem__(self, keep: NDArray[np.bool_]) -> "Detections":
+    def __getitem__(self, keep: NDArray[np.bool_]) -> Detections:
         return Detections(self.boxes[keep], self.scores[keep])
 
-    def at_least(self, score: float) -> "Detections":
+    def at_least(self, score: float) -> Detections:
         return self[self.scores >= score]
 
 

@@ -105,12 +105,12 @@ class Edges:
         self._start = np.pad(whole[:, :SEAM_PX], ((_SEAM_SLACK_PX, _SEAM_SLACK_PX), (0, 0)))
         self._end = whole[:, -SEAM_PX:].copy()
 
-    def abuts(self, other: "Edges") -> bool:
+    def abuts(self, other: Edges) -> bool:
         """Whether `other` begins just where this field ends. They share no pixel, but their last lines are alike."""
         same_length = len(self._lines) == len(other._lines)
         return same_length and _agree(self._lines[:, 1], other._lines[:, 0], 0.5, certainty=3.5)
 
-    def warp_to_carry_on(self, other: "Edges", box: Boxes, other_box: Boxes) -> Warp | None:
+    def warp_to_carry_on(self, other: Edges, box: Boxes, other_box: Boxes) -> Warp | None:
         """The shift, near the one that lines up two boxes, by which this field's last pixels recur in `other`."""
         middle, other_middle = (round((each[1 - self._axis] + each[3 - self._axis]) / 2) for each in (box, other_box))
         before = min(_SEAM_REACH_PX, middle, other_middle)

@@ -5,17 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from thyroscope.io.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_WORKERS = min(os.cpu_count() or 1, 8)
+_WORKERS = min(os.process_cpu_count() or 1, 8)
 
 
-def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in threads, and never more than a few results ahead of the reader."""
     with ThreadPoolExecutor(_WORKERS) as pool:
         pending: deque[Future[Result]] = deque()
@@ -30,12 +26,12 @@ def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             pool.shutdown(cancel_futures=True)
 
 
-def past_errors(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | InputError]:
+def past_errors[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | InputError]:
     """Like `in_parallel`, but a bad item gives its error in place of a result."""
     return in_parallel(partial(attempt, job), items)
 
 
-def attempt(job: Callable[[Item], Result], item: Item) -> Result | InputError:
+def attempt[Item, Result](job: Callable[[Item], Result], item: Item) -> Result | InputError:
     try:
         return job(item)
     except InputError as error:

@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from thyroscope.io.errors import InputError, ThyroscopeError, require_extra
 from thyroscope.version import __version__
-
-Value = TypeVar("Value")
 
 _CONNECT_S = 10
 _making = threading.Lock()
@@ -23,7 +21,7 @@ class ClusterError(ThyroscopeError):
     """The cluster could not be reached, or could not do the work."""
 
 
-class Shared(Generic[Value]):
+class Shared[Value]:
     """Something large, such as a model. It is never sent: each worker makes its own, once for the whole run."""
 
     def __init__(self, make: Callable[[], Value], here: Value) -> None:
@@ -46,7 +44,7 @@ def _made_for(run: str) -> list[Any]:
     return []
 
 
-def on_cluster(
+def on_cluster[Value](
     address: str, jobs: Sequence[Callable[[], Value]], *, shared_folder: Path | None
 ) -> Iterator[tuple[int, Value | InputError]]:
     """Each job's place and result, as they end. Dask gives a lost worker's jobs to another."""
@@ -85,7 +83,7 @@ def on_cluster(
                 ) from error
 
 
-def _on_worker(version: str, mark: Path | None, job: Callable[[], Value]) -> Value:
+def _on_worker[Value](version: str, mark: Path | None, job: Callable[[], Value]) -> Value:
     if version != __version__:
         raise ClusterError(f"The worker on {socket.gethostname()} has thyroscope {__version__}. Install {version}.")
     if mark and not mark.exists():

@@ -34,4 +34,4 @@ def once_each(formula: Callable[..., object], *columns: Iterable[Hashable]) -> l
         except InputError as error:
             return InputError(str(error))
 
-    return list(map(attempt, *columns))
+    return list(map(attempt, *columns, strict=True))

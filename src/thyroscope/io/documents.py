@@ -2,20 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from thyroscope.io.errors import InputError, reading
 from thyroscope.io.files import write_json
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
 MAX_DOCUMENT_BYTES = 200_000_000
 
 
-def parse_as(model: type[Model], data: object, fix: str, *within: str) -> Model:
+def parse_as[Model: BaseModel](model: type[Model], data: object, fix: str, *within: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:

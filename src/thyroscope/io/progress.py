@@ -1,17 +1,15 @@
 """How long jobs report their progress without knowing who shows it."""
 
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
-
-Item = TypeVar("Item")
+from typing import Protocol
 
 
 class Progress(Protocol):
-    def __call__(self, items: Iterable[Item], total: int, doing: str, /) -> Iterable[Item]:
+    def __call__[Item](self, items: Iterable[Item], total: int, doing: str, /) -> Iterable[Item]:
         """Pass `items` through, showing how many of `total` are done."""
 
 
-def silent(items: Iterable[Item], total: int, doing: str, /) -> Iterable[Item]:
+def silent[Item](items: Iterable[Item], total: int, doing: str, /) -> Iterable[Item]:
     return items
 
 

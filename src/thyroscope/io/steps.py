@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -19,14 +19,12 @@ from thyroscope.io.files import stamp
 from thyroscope.io.progress import Progress, silent
 from thyroscope.version import __version__
 
-Result = TypeVar("Result")
-
 _ENDING = ".step.json"
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
-class Step(Generic[Result]):
+class Step[Result]:
     basis: object
     """All that the result rests on. Its `repr` names the saved step."""
     work: Callable[[], Result]
@@ -60,7 +58,7 @@ def discard_steps(folder: Path) -> None:
         folder.rmdir()
 
 
-def take_steps(
+def take_steps[Result](
     steps: Sequence[Step[Result]],
     kind: type[Result],
     *,
@@ -92,7 +90,7 @@ def take_steps(
     return results
 
 
-def _take(step: Step[Result], kind: type[Result], path: Path | None) -> Result:
+def _take[Result](step: Step[Result], kind: type[Result], path: Path | None) -> Result:
     if (result := _saved(step, kind, path)) is None:  # a worker may have saved it just before it died
         result = step.work()
         if path:
@@ -100,7 +98,7 @@ def _take(step: Step[Result], kind: type[Result], path: Path | None) -> Result:
     return result
 
 
-def _saved(step: Step[Result], kind: type[Result], path: Path | None) -> Result | None:
+def _saved[Result](step: Step[Result], kind: type[Result], path: Path | None) -> Result | None:
     """A damaged one is simply taken again."""
     with suppress(InputError, ValidationError):
         if path and path.exists() and (saved := SavedStep.read(path)).outputs == [*map(stamp, step.outputs)]:

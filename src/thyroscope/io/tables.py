@@ -12,7 +12,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from thyroscope.io.columnwise import uncollected
 from thyroscope.io.errors import InputError, located, reading
@@ -20,7 +20,6 @@ from thyroscope.io.mapping import Source, read_mapping, sources_in
 from thyroscope.io.table_files import HEADER_WITHIN_ROWS, MAX_BYTES, Lines, check_row_count, is_workbook, ways_to_read
 from thyroscope.io.values import squeeze
 
-Value = TypeVar("Value")
 _Translation = tuple[Callable[..., str], list[int]]
 """What makes a translated cell, from the cells at these places."""
 
@@ -70,7 +69,7 @@ class Table:
             raise InputError(row.problem)
         return {name: row.cells[index].strip() for name, index in self.columns.items()}
 
-    def parse(self, parse_record: Callable[[dict[str, str]], Value]) -> list[Value]:
+    def parse[Value](self, parse_record: Callable[[dict[str, str]], Value]) -> list[Value]:
         """Parse every row, stopping at the first bad one."""
         values = []
         for row in self.rows:

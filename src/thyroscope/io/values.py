@@ -7,11 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
-from typing import Generic, TypeVar
 
 from thyroscope.io.errors import InputError
-
-Meaning = TypeVar("Meaning")
 
 _UNKNOWN = {"", "-", "--", "?", "na", "n/a", "n.a.", "nan", "null", "unknown", "not available", "not recorded"}
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?)\s*([a-z]*)")
@@ -35,7 +32,7 @@ def is_blank(text: str) -> bool:
     return fold(text) in _UNKNOWN
 
 
-def agreed(values: Iterable[Meaning]) -> Meaning | None:
+def agreed[Meaning](values: Iterable[Meaning]) -> Meaning | None:
     """The one value that all possible answers share, or None where a blank leaves them different."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else None
@@ -53,7 +50,7 @@ def percent(probability: float) -> str:
     return f"{probability:.1%}"
 
 
-class Vocabulary(Generic[Meaning]):
+class Vocabulary[Meaning]:
     """The words allowed for one input, each with its synonyms."""
 
     def __init__(self, synonyms: Mapping[Meaning, Iterable[str]]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -72,11 +72,8 @@ class Manifest(Document):
         return checksum(self.model_dump_json().encode())
 
 
-AnyManifest = TypeVar("AnyManifest", bound=Manifest)
-
-
 @dataclass(frozen=True)
-class Bundle(Generic[AnyManifest]):
+class Bundle[AnyManifest: Manifest]:
     manifest: AnyManifest
     network: Network
     parts: dict[str, Network]
@@ -86,7 +83,7 @@ def checksum(weights: bytes) -> str:
     return hashlib.sha256(weights).hexdigest()
 
 
-def read_bundle(folder: Path, kind: type[AnyManifest]) -> Bundle[AnyManifest]:
+def read_bundle[AnyManifest: Manifest](folder: Path, kind: type[AnyManifest]) -> Bundle[AnyManifest]:
     """The last few stay loaded for as long as their files are unchanged."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: no model bundle here. Name the folder that holds {MANIFEST} and {WEIGHTS}.")

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import serial
@@ -12,8 +12,6 @@ import serial
 from thyroscope.scanner.faults import CannotGoOn, Interlock, ScannerError
 from thyroscope.scanner.motion import Drive, Point
 from thyroscope.scanner.replies import Alarm, Banner, Error, Ok, Reply, Setting, Status, parse_reply
-
-Wanted = TypeVar("Wanted", Ok, Status)
 
 _RESET, _HOLD, _REPORT = b"\x18", b"!", b"?"
 _BOOT_S = 2.5
@@ -139,7 +137,7 @@ class Board:
     def _banner(self, seconds: float) -> Banner | None:
         return next((each for each in self._replies(seconds) if isinstance(each, Banner)), None)
 
-    def _await(self, kind: type[Wanted], seconds: float) -> Wanted | Error:
+    def _await[Wanted: (Ok, Status)](self, kind: type[Wanted], seconds: float) -> Wanted | Error:
         for reply in self._replies(seconds):
             if isinstance(reply, Banner):
                 raise ScannerError("The board restarted. Check its power and its cable.")

@@ -43,7 +43,7 @@ class View:
         """Whether there is nothing to focus on but a speck or two."""
         return self.is_dark or bool(coarse_blocks(self._grey)[1].mean() < 0.01)
 
-    def differs_from(self, other: "View") -> bool:
+    def differs_from(self, other: View) -> bool:
         """By more than noise and flicker. A shift of a pixel of the small copy is enough."""
         if self.size_px != other.size_px or self.is_dark or other.is_dark:
             return self.size_px != other.size_px or self.is_dark != other.is_dark
@@ -51,7 +51,7 @@ class View:
         changed = block_energy(self._band - other._band) > _CHANGED_SHARE * both + glass / 2
         return bool(changed.sum() > _CHANGED_SHARE * (both > glass).sum() + 1)
 
-    def shift_from(self, earlier: "View") -> Shift | None:
+    def shift_from(self, earlier: View) -> Shift | None:
         """Where this view's top left corner lies in the earlier one's pixels, if they overlap.
 
         Among so many shifts one can stand out by chance, or by the sensor's fixed noise, so the things seen must agree.

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from thyroscope.scorecard.terms import Reading, Value
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def tally(cases: Indices, malignant: Flags, count: int) -> Indices:
     return np.bincount(2 * cases + malignant, minlength=2 * count).reshape(count, 2)
 
 
-def factorise(items: Iterable[Key]) -> tuple[list[Key], Indices]:
+def factorise[Key: Hashable](items: Iterable[Key]) -> tuple[list[Key], Indices]:
     """The distinct items in order of appearance, and each item's place among them."""
     places: dict[Key, int] = {}
     codes = np.array([places.setdefault(item, len(places)) for item in items], np.intp)

@@ -29,7 +29,7 @@ def whole_points(
     `rows` holds all the levels, input by input. An input counts from its least risky level, or where it is
     `from_zero`, from having no level at all.
     """
-    ladders, rises = zip(*map(_ladder, effects, from_zero), strict=True)
+    ladders, rises = zip(*map(_ladder, effects, from_zero, strict=True), strict=True)
     ladder, wanted = linalg.block_diag(*ladders), np.concatenate(rises)
     weights = special.expit(log_odds) * special.expit(-log_odds)
     means = weights @ rows / weights.sum()

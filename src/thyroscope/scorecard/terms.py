@@ -1,7 +1,6 @@
 """The terms of a card: points for words, for bands of a number, and for a pair of findings."""
 
 import bisect
-import itertools
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -181,7 +180,7 @@ class Pair(Record):
         return {", with ".join(map(str, self.findings)): self.points}
 
     def rows_met(self, *values: Value) -> list[str] | None:
-        holds = list(itertools.starmap(Finding.holds, zip(self.findings, values, strict=True)))
+        holds = list(map(Finding.holds, self.findings, values, strict=True))
         return [] if False in holds else None if None in holds else list(self.rows())
 
     def contributions(self, *values: Value) -> list[Contribution]:

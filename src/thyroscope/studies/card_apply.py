@@ -72,7 +72,7 @@ def apply_card(
         return (*loaded.result_cells(lowest, highest), None, None)
 
     totals, nothing = scored.totals, (None,) * len(RESULT_COLUMNS)
-    rows = list(map(cells, totals.lowest.tolist(), totals.highest.tolist()))
+    rows = list(map(cells, totals.lowest.tolist(), totals.highest.tolist(), strict=True))
     for row in np.flatnonzero(totals.lowest < totals.highest):
         blanks = ", ".join(name for name, column in scored.columns.items() if column.blank[row])
         rows[row] = (*rows[row][:-2], f"Not given: {blanks}. See the ranges.", None)

@@ -68,7 +68,7 @@ class Labelled:
     def blank_outcome_notes(self) -> list[str]:
         return [f"Rows left out for a blank outcome: {self.without_outcome}."] * bool(self.without_outcome)
 
-    def take(self, rows: Indices, errors: Mapping[int, str]) -> "Labelled":
+    def take(self, rows: Indices, errors: Mapping[int, str]) -> Labelled:
         listed = [*self.errors, *(f"{self.sheet.place(row)}: {error}" for row, error in sorted(errors.items()))]
         kept = np.setdiff1d(rows, list(errors))
         return Labelled(

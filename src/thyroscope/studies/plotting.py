@@ -5,13 +5,11 @@ import functools
 import io
 import warnings
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-Arguments = ParamSpec("Arguments")
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -24,7 +22,7 @@ _STYLE: Any = {
 }
 
 
-def plot(
+def plot[**Arguments](
     width: float = 4.6, height: float = 3.3
 ) -> Callable[[Callable[Concatenate[Axes, Arguments], None]], Callable[Arguments, str]]:
     def wrap(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from thyroscope.io.values import is_blank, squeeze
 from thyroscope.scorecard.cohort import Indices, factorise
 from thyroscope.ultrasound.nodule import HEADINGS, INPUTS
 
-Parsed = TypeVar("Parsed")
-
 
 @dataclass(frozen=True)
 class TextColumn:
@@ -25,7 +23,7 @@ class TextColumn:
     """Each distinct one, with every kind of blank as the empty text."""
     codes: Indices
 
-    def parse(self, parser: Callable[[str], Parsed]) -> tuple[list[Parsed | None], dict[int, str]]:
+    def parse[Parsed](self, parser: Callable[[str], Parsed]) -> tuple[list[Parsed | None], dict[int, str]]:
         """The value of each text, and by row what is wrong with any cell. A blank or bad one is None."""
         values: list[Parsed | None] = []
         bad = {}

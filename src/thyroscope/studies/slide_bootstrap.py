@@ -50,7 +50,7 @@ class Sweep:
     recall: Floats
 
     @classmethod
-    def of(cls, true: Counts, counted: Counts, true_threshold: int) -> "Sweep":
+    def of(cls, true: Counts, counted: Counts, true_threshold: int) -> Sweep:
         """From each slide's true and counted clusters."""
         inadequate = true < true_threshold
         called, right = np.bincount(counted).cumsum(), np.bincount(counted, inadequate).cumsum()

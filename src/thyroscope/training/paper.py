@@ -36,7 +36,7 @@ class Example:
     digest: bytes
 
     @classmethod
-    def of(cls, labelled: LabelledField, sizes: PaperSizes) -> "Example":
+    def of(cls, labelled: LabelledField, sizes: PaperSizes) -> Example:
         frame = labelled.field.frame
         pixels = sizes.read(frame)
         boxes = stretch(labelled.boxes, frame.working_px, pixels.shape[1::-1])

@@ -54,9 +54,8 @@ def train_fast(fields: Sequence[LabelledField], recipe: FastRecipe, run: Run) ->
     pooled = [each for fold in folds for each in fold]
     others = (best_threshold([each for other in folds if other is not fold for each in other]) for fold in folds)
     parts = {f"network-{index}": each for index, each in enumerate(weights[1:], 2)}
-    return Trained(
-        weights[0], parts, best_threshold(pooled), pooled, distances, sum(map(tally, folds, others), Tally())
-    )
+    total = sum(map(tally, folds, others, strict=True), Tally())
+    return Trained(weights[0], parts, best_threshold(pooled), pooled, distances, total)
 
 
 def train_paper(fields: Sequence[LabelledField], recipe: PaperRecipe, run: Run, *, reduction: float) -> Trained:

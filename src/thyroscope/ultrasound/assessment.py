@@ -25,7 +25,7 @@ class Assessment:
     card: CardResult | None
     """Withheld for a child."""
     notes: tuple[str, ...]
-    cad: "CadScore | None" = None
+    cad: CadScore | None = None
     """What the CAD made of the images. No suggestion in it has touched the guidelines or the card."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def assess(
     *,
     card: Card | str | Path | None = None,
     model: str | Path | None = None,
-    hints: "Hints | None" = None,
+    hints: Hints | None = None,
     overlays: str | Path | None = None,
     **inputs: object,
 ) -> Assessment:

@@ -40,7 +40,7 @@ class Region:
     mm_per_px: tuple[float, float] | None
     """Across and down."""
 
-    def holds(self, other: "Region") -> bool:
+    def holds(self, other: Region) -> bool:
         sides = (self.rows, other.rows), (self.columns, other.columns)
         return all(outer.start <= inner.start and inner.stop <= outer.stop for outer, inner in sides)
 

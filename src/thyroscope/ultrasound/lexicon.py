@@ -7,12 +7,10 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from thyroscope.io.errors import InputError
 from thyroscope.io.values import Vocabulary, is_blank, squeeze
-
-Term = TypeVar("Term", bound=StrEnum)
 
 
 class Composition(StrEnum):
@@ -189,7 +187,7 @@ VOCABULARIES: dict[str, Vocabulary[Any]] = {
 JOINERS = re.compile(r"[+,;&/]|\band\b")
 
 
-def _parse_several(text: str, vocabulary: Vocabulary[Term]) -> frozenset[Term]:
+def _parse_several[Term: StrEnum](text: str, vocabulary: Vocabulary[Term]) -> frozenset[Term]:
     return frozenset(vocabulary.parse(part) for part in JOINERS.split(text))
 
 

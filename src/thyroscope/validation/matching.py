@@ -12,7 +12,7 @@ class Tally:
     missed: int = 0
     false: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.found + other.found, self.missed + other.missed, self.false + other.false)
 
     @property

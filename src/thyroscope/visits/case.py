@@ -91,7 +91,7 @@ class Case:
     def add_nodule(self, visit: Visit) -> Nodule:
         return self.put(built(Nodule, parent=visit.id, number=self._last_number() + 1))
 
-    def absorb(self, other: "Case") -> None:
+    def absorb(self, other: Case) -> None:
         """Take over its visits. Its nodules get new numbers, so that none is taken for one of these that has grown."""
         numbers = self._last_number()
         for each in list(other.entries.values())[1:]:

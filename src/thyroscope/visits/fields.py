@@ -1,15 +1,12 @@
 """An entry's fields as the text that a form shows and sends. `findings.margin` names a key inside a field."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 from pydantic import ValidationError
 
 from thyroscope.io.errors import InputError
 from thyroscope.io.values import Quantity
 from thyroscope.visits.records import Entry
-
-Kind = TypeVar("Kind", bound=Entry)
 
 _DECIMALS = {"mm_per_px", "microns_per_pixel"}
 _FORMS = {
@@ -42,7 +39,7 @@ def check_editable(entry: Entry, path: str) -> None:
         raise InputError(f"{path!r} is not something that can be changed.")
 
 
-def built(kind: type[Kind], /, **values: object) -> Kind:
+def built[Kind: Entry](kind: type[Kind], /, **values: object) -> Kind:
     """A blank text leaves the default."""
     given = {
         name: Quantity(0, 100).parse(value) if name in _DECIMALS and isinstance(value, str) else value
@@ -57,7 +54,7 @@ def built(kind: type[Kind], /, **values: object) -> Kind:
         raise InputError(f"{str(first['loc'][0]).replace('_', ' ').capitalize()}: {cause}.") from None
 
 
-def with_value(entry: Kind, path: str, value: object) -> Kind:
+def with_value[Kind: Entry](entry: Kind, path: str, value: object) -> Kind:
     name, _, key = path.partition(".")
     if key:
         value = {other: each for other, each in {**getattr(entry, name), key: value}.items() if each}

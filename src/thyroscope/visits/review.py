@@ -41,7 +41,7 @@ class Review:
         self.fields = {each.field: each for each in screening.fields if each.size_px}
 
     @classmethod
-    def of(cls, slide: Slide) -> "Review | None":
+    def of(cls, slide: Slide) -> Review | None:
         return cls(slide.screened.take.id, slide.screened.screening, slide.marks) if slide.screened else None
 
     @cached_property

@@ -21,7 +21,7 @@ class Sample:
     is_find: list[list[bool]]
 
     @classmethod
-    def of(cls, screening: Screening, images: Path, detector: Detector) -> "Sample":
+    def of(cls, screening: Screening, images: Path, detector: Detector) -> Sample:
         finds = [*screening.clusters, *screening.candidates]
         names = list(dict.fromkeys(each.field for each in finds))[:_FIELDS_COMPARED]
         reduction = detector.reduction(screening.slides[0].microns_per_pixel)
@@ -36,7 +36,7 @@ class Sample:
             is_find.append([bool(each.any()) for each in overlaps(field.frame.to_file(field.clusters.boxes), boxes)])
         return cls(fields, is_find)
 
-    def shares_a_cluster_with(self, other: "Sample") -> bool:
+    def shares_a_cluster_with(self, other: Sample) -> bool:
         fields, is_find, own = self.fields + other.fields, self.is_find + other.is_find, len(self.fields)
         return bool({each.digest for each in self.fields} & {each.digest for each in other.fields}) or any(
             len({field < own for field, cluster in group if is_find[field][cluster]}) == 2

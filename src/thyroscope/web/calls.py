@@ -99,7 +99,7 @@ async def _form(request: Request) -> dict[str, str]:
     try:
         form = json.loads(b"".join([chunk async for chunk in _chunks(request, _FORM_MB)]) or b"{}")
         return {name: text.encode().decode() for name, text in form.items()}
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         raise HTTPException(400, "The form was not understood.") from None
 
 

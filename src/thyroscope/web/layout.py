@@ -16,7 +16,7 @@ class Overview:
     bounds: tuple[float, float, float, float]
 
     @classmethod
-    def of(cls, review: Review, plan: Plan | None) -> "Overview":
+    def of(cls, review: Review, plan: Plan | None) -> Overview:
         """Pictures without a position lie in rows. A running scan's `plan` keeps room for the fields to come."""
         sizes = {name: each.size_px or (0, 0) for name, each in review.fields.items()}
         width, height = map(max, zip(*sizes.values(), strict=True))

@@ -19,10 +19,10 @@ class Plan:
     rescan: str | None
     reasons: tuple[str, ...] = ()
 
-    def set_to(self, *actions: Action, why: str) -> "Plan":
+    def set_to(self, *actions: Action, why: str) -> Plan:
         return replace(self, actions=frozenset(actions), reasons=(*self.reasons, why))
 
-    def raised_to(self, least: Action, why: str) -> "Plan":
+    def raised_to(self, least: Action, why: str) -> Plan:
         return self.set_to(*(max(action, least, key=_ORDER.index) for action in self.actions), why=why)
 
     @property
