@@ -12,8 +12,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from thyroscope.io.progress import Item
-
 SOME_FAILED = 1
 BAD_INPUT = 2
 RESEARCH_ONLY = "Research software, not a medical device."
@@ -70,7 +68,7 @@ def finish_batch(errors: Sequence[str]) -> None:
         raise typer.Exit(SOME_FAILED)
 
 
-def progress(items: Iterable[Item], total: int, doing: str, /) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, doing: str, /) -> Iterator[Item]:
     """A bar on a terminal, and a line now and then in a log. Both go to standard error."""
     if sys.stderr.isatty():
         from rich.progress import track

@@ -34,7 +34,8 @@ def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
 
 
 def around(centres: ArrayLike, sides: ArrayLike) -> Boxes:
-    return as_boxes(np.hstack([np.subtract(centres, np.divide(sides, 2)), np.add(centres, np.divide(sides, 2))]))
+    middles, halves = np.asarray(centres), np.asarray(sides) / 2
+    return as_boxes(np.hstack([middles - halves, middles + halves]))
 
 
 def clipped(boxes: Boxes, size_px: tuple[int, int]) -> Boxes:

@@ -156,7 +156,7 @@ class Scene:
     def add_surroundings(self) -> None:
         """All that a smear holds beside its countable clusters."""
         for cells in self.random.integers(2, MIN_CLUSTER_CELLS, (self.random.poisson(4), 2)).min(axis=1)[:10]:
-            self.add_group(cells)
+            self.add_group(int(cells))
         self.add_loose_cells()
         self.add_blood()
         self.add_colloid()

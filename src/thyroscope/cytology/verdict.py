@@ -44,9 +44,7 @@ class Judge:
 
         Fields that could not be counted may hide clusters. They hold back `inadequate`, and never help `adequate`.
         """
-        return self._suggest(
-            np.size(scores), int(np.greater_equal(scores, self._strict.threshold).sum()), counted_share
-        )
+        return self._suggest(np.size(scores), int((np.asarray(scores) >= self._strict.threshold).sum()), counted_share)
 
     def _weigh(self, count: int, sure_count: int, counted_share: float) -> Suggestion:
         rule, needed = self._rule, self._rule.clusters_needed

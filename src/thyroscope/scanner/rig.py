@@ -66,7 +66,7 @@ class RigProfile(Document):
 
     def to_px(self, points_mm: NDArray[np.float64]) -> NDArray[np.float64]:
         """From the stage's axes to the picture's."""
-        return points_mm @ self._px_a_mm
+        return np.asarray(points_mm @ self._px_a_mm)
 
     def to_mm(self, points_px: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(points_px @ np.linalg.inv(self._px_a_mm))

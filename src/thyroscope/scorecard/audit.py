@@ -30,7 +30,7 @@ def find_leak(column: Column, malignant: Flags) -> str | None:
             column.blank, -1, np.searchsorted(band_edges(column.numbers[~column.blank]), column.numbers, "right")
         )
     cases = np.unique(cases, return_inverse=True)[1]
-    counts = tally(cases, malignant, cases.max() + 1)
+    counts = tally(cases, malignant, int(cases.max()) + 1)
     if not _beyond_chance(counts):
         return None
     totals = counts.sum(axis=0)

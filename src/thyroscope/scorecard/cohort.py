@@ -1,7 +1,7 @@
 """Labelled rows, held by column, with what is known of each input before any fitting."""
 
 import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -47,7 +47,7 @@ class Prior:
 @dataclass(frozen=True)
 class Column:
     name: str
-    values: list[Value]
+    values: Sequence[Value]
     """Each distinct one."""
     codes: Indices
     """Each row's place in `values`."""
@@ -60,7 +60,7 @@ class Column:
     @cached_property
     def numbers(self) -> Floats:
         """Of each row, with NaN for a blank."""
-        return np.array(self.values, float)[self.codes]
+        return np.array(self.values, float).take(self.codes)
 
     @cached_property
     def blank(self) -> Flags:

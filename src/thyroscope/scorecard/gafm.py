@@ -110,7 +110,9 @@ def train(
     _adam(network, linear, findings, malignant, offsets, settings, random)
     if settings.gate is not None:
         attention, _ = network.pair_measures(findings)
-        network = replace(network, open=allowed & (attention + attention.T > 4 * settings.gate / max(allowed.sum(), 1)))
+        network = replace(
+            network, open=allowed & (attention + attention.T > 4 * settings.gate / max(int(allowed.sum()), 1))
+        )
         _adam(network, linear, findings, malignant, offsets, settings, random)
     return network
 

@@ -75,9 +75,9 @@ def logistic_log_odds(train: Cohort, test: Mapping[str, Column], *, top: int | N
     )
     weights = _ridge(design, train.malignant)
     if top is None:
-        return other @ weights
+        return np.asarray(other @ weights)
     kept = [0, *(1 + np.argsort(-np.abs(weights[1:]))[:top])]
-    return other[:, kept] @ _ridge(design[:, kept], train.malignant)
+    return np.asarray(other[:, kept] @ _ridge(design[:, kept], train.malignant))
 
 
 def _ridge(design: Floats, malignant: Flags) -> Floats:

@@ -61,7 +61,7 @@ def count_findings(terms: Sequence[Term], cohort: Cohort) -> list[FindingRecord]
     records = []
     for term in terms:
         distinct, cases = _distinct(term, cohort.columns)
-        counts = tally(cases, cohort.malignant, cases.max() + 1)
+        counts = tally(cases, cohort.malignant, int(cases.max()) + 1)
         tallies: dict[str | None, Indices] = defaultdict(lambda: np.zeros(2, np.intp))
         for values, count in zip(distinct, counts, strict=True):
             with suppress(InputError):

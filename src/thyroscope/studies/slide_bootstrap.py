@@ -54,7 +54,7 @@ class Sweep:
         """From each slide's true and counted clusters."""
         inadequate = true < true_threshold
         called, right = np.bincount(counted).cumsum(), np.bincount(counted, inadequate).cumsum()
-        return cls(float(inadequate.mean()), right / np.maximum(called, 1), right / max(inadequate.sum(), 1))
+        return cls(float(inadequate.mean()), right / np.maximum(called, 1), right / np.maximum(inadequate.sum(), 1))
 
     @property
     def is_defined(self) -> bool:

@@ -131,7 +131,7 @@ def train_cad(
 
 def _export(network: CadNetwork, examples: Sequence[Example], recipe: CadRecipe) -> bytes:
     random, run = np.random.default_rng(recipe.seed), finder_of(network, recipe.input_px).run
-    chosen = random.integers(len(examples), size=min(_TEXTURES, 10 * len(examples)))
+    chosen = random.integers(len(examples), size=min(_TEXTURES, 10 * len(examples))).tolist()
     views = (varied_whole_view(examples[index].grey, recipe.input_px, random) for index in chosen)
     network.novelty = Novelty(torch.from_numpy(np.stack([run(view)["novelty"] for view in views])))
     return export_onnx(network, torch.zeros(1, 1, recipe.input_px, recipe.input_px), OUTPUTS)

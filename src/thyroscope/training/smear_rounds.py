@@ -49,7 +49,7 @@ def _look_alikes(
     network: SmearNetwork, fields: Sequence[LabelledField], random: np.random.Generator
 ) -> list[tuple[LabelledField, Boxes]]:
     """What the network takes for clusters and the labels do not. Random crops of large fields seldom show these."""
-    shuffled = [fields[index] for index in random.permutation(len(fields))]
+    shuffled = [fields[index] for index in random.permutation(len(fields)).tolist()]
     searched = np.cumsum([each.field.frame.area_mpx for each in shuffled]) <= _SEARCHED_MPX
     false = []
     for each in shuffled[: searched.sum()]:

@@ -69,7 +69,7 @@ class NoduleFinder:
         first = whole.on_scan("outline", grey.shape)
         found: list[Found] = []
         faint: list[Found] = []
-        for part in nodule_parts(first > min(0, first.max() - 1))[:MAX_NODULES]:
+        for part in nodule_parts(first > min(0, float(first.max() - 1)))[:MAX_NODULES]:
             close = self.look(grey, close_view(bounding_box(part), grey.shape))
             second = close.on_scan("outline", grey.shape)
             both = np.where(second > -20, (first + 2 * second) / 3, -20)

@@ -64,7 +64,7 @@ def close_view(box: Box, shape: tuple[int, ...]) -> View:
 def standardise(view: Pixels) -> Floats:
     """One channel with zero mean and unit spread, which removes the scanner's gain."""
     values = view.astype(np.float32)
-    return np.asarray((values - values.mean()) / max(values.std(), 1), np.float32)[None]
+    return np.asarray((values - values.mean()) / max(float(values.std()), 1), np.float32)[None]
 
 
 def attention(mask: Pixels) -> Floats:

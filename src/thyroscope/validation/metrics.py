@@ -67,7 +67,7 @@ def proportion(hits: ArrayLike, trials: ArrayLike, patients: ArrayLike) -> Estim
     yes, tried = (np.bincount(patient_of, np.asarray(each, float)) for each in (hits, trials))
     if not tried.sum():
         return Estimate(np.nan, np.nan, np.nan)
-    share, count = yes.sum() / tried.sum(), np.count_nonzero(tried)
+    share, count = yes.sum() / tried.sum(), int(np.count_nonzero(tried))
     variance = ((yes - share * tried) ** 2).sum() / tried.sum() ** 2 * count / max(count - 1, 1)
     worth = np.clip(share * (1 - share) / variance, count, tried.sum()) if variance > 1e-12 else count
     low = special.betaincinv(worth * share, worth * (1 - share) + 1, 0.025) if share else 0
@@ -137,7 +137,7 @@ def wilcoxon(one: ArrayLike, other: ArrayLike) -> float:
     """The signed-rank test's two-sided p, over the pairs in which both are known. No difference at all gives 1."""
     from scipy import stats
 
-    differences = np.subtract(one, other, dtype=float)
+    differences = np.asarray(one, float) - np.asarray(other, float)
     differences = differences[np.isfinite(differences)]
     return float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
 

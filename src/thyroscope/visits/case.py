@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from thyroscope.io.errors import InputError
-from thyroscope.visits.fields import Kind, built
+from thyroscope.visits.fields import built
 from thyroscope.visits.records import Entry, Image, Nodule, Patient, Slide, Visit
 
 _LIFELONG_CONTEXT = ("radiation_history", "men2_history")
@@ -32,15 +32,15 @@ class Case:
     def visits(self) -> list[Visit]:
         return sorted(self.children(Visit, self.patient), key=lambda each: each.date)
 
-    def get(self, kind: type[Kind], id: str | None) -> Kind:
+    def get[Kind: Entry](self, kind: type[Kind], id: str | None) -> Kind:
         if not isinstance(entry := self.entries.get(id or ""), kind):
             raise Missing
         return entry
 
-    def children(self, kind: type[Kind], parent: Entry) -> list[Kind]:
+    def children[Kind: Entry](self, kind: type[Kind], parent: Entry) -> list[Kind]:
         return [each for each in self.entries.values() if each.parent == parent.id and isinstance(each, kind)]
 
-    def all(self, kind: type[Kind]) -> list[Kind]:
+    def all[Kind: Entry](self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self.entries.values() if isinstance(each, kind)]
 
     def studies(self, owner: Visit | Patient) -> set[str]:
@@ -73,7 +73,7 @@ class Case:
     def folder(self, entry: Entry | None = None) -> Path:
         return self._folder / entry.id if entry else self._folder
 
-    def put(self, entry: Kind, **changes: object) -> Kind:
+    def put[Kind: Entry](self, entry: Kind, **changes: object) -> Kind:
         self.entries[entry.id] = entry = entry.model_copy(update=changes)
         return entry
 

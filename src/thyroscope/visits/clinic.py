@@ -12,7 +12,7 @@ from thyroscope.io.errors import InputError
 from thyroscope.io.files import flush_to_disk
 from thyroscope.visits.assessing import bring_up_to_date
 from thyroscope.visits.case import Case
-from thyroscope.visits.fields import Kind, built, check_editable, text_of, with_value
+from thyroscope.visits.fields import built, check_editable, text_of, with_value
 from thyroscope.visits.identity import differences, read_origin
 from thyroscope.visits.imaging import original
 from thyroscope.visits.models import LOADERS
@@ -150,7 +150,7 @@ class Clinic:
         return Mark(decision=Decision(decision), by=self.operator)
 
 
-def _checked(entry: Kind, field: str, was: str | None) -> Kind:
+def _checked[Kind: Entry](entry: Kind, field: str, was: str | None) -> Kind:
     check_editable(entry, field)
     if was is not None and was != text_of(entry, field):
         raise Conflict(

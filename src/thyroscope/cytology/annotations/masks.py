@@ -37,7 +37,7 @@ def _read_mask(path: Path) -> tuple[tuple[int, int], list[list[float]]]:
     picture = read_picture(path, background="black")
     if path.suffix.lower() in {".jpg", ".jpeg"}:  # compression leaves no colour whole
         shades = picture.pixels.max(axis=2)
-        colours = (shades > max(shades.max() // 2, 16)).astype(np.float32)
+        colours = (shades > max(int(shades.max()) // 2, 16)).astype(np.float32)
     else:
         colours = picture.pixels @ np.array([65536, 256, 1], np.float32)
     if np.count_nonzero(colours) > 0.9 * colours.size:
