@@ -1,7 +1,7 @@
 """FNA-Net's full-size networks beside the fast recipe: python scripts/measure_paper_recipe.py FOLDER WORK
 
 Both train on three quarters of the folder, and screen the first quarter of `measure_stand_in.py`. The paper's recipe
-gets about two hours on two cores, and resumes when run again.
+gets about two hours on two cores that have bfloat16, and resumes when run again.
 """
 
 import sys
@@ -14,7 +14,7 @@ from thyroscope import PaperRecipe, screen_smear
 from thyroscope.cytology.annotations import read_annotations
 from thyroscope.cytology.detection import Detector
 
-RECIPE = PaperRecipe(encoder="vgg16.tv_in1k", batch=8, epoch_patches=1000, max_epochs=5, detector_steps=1300)
+RECIPE = PaperRecipe(encoder="vgg16.tv_in1k", batch=8, epoch_patches=1000, max_epochs=3, detector_steps=1300)
 FIELDS_TIMED = 4
 
 
@@ -23,9 +23,9 @@ def main(folder: Path, work: Path) -> None:
     test = split(truth, list(truth), 0.75, 0.25)[1]
     for name, options in (("quarter-1", {}), ("quarter-1-paper", {"recipe": RECIPE})):
         measure(truth, test, work / name, **options)
-        detector, started = Detector(work / name / "model"), time.perf_counter()
+        detector, started = Detector(work / name / "model"), time.process_time()
         screen_smear(test[:FIELDS_TIMED], model=detector)
-        print(f"{name}: {(time.perf_counter() - started) / FIELDS_TIMED:.3f} s a field", flush=True)
+        print(f"{name}: {(time.process_time() - started) / FIELDS_TIMED:.3f} core-seconds a field", flush=True)
 
 
 if __name__ == "__main__":
