@@ -81,7 +81,7 @@ METHODS: dict[str, Method] = {
     "card-without-pairs": _ours(lambda: ScoreCard(pairs=False)),
     "paper-card": _ours(lambda: ScoreCard(method="paper")),
     "gafm": _ours(GAFMClassifier),
-    "logistic": _peer(lambda: make_pipeline(StandardScaler(), LogisticRegression(C=0.1))),
+    "logistic": _peer(lambda: make_pipeline(StandardScaler(), LogisticRegression(alpha=10))),
     "catboost": _peer(_catboost),
     "fasterrisk": _fasterrisk,
     "explainable-boosting": _peer(_explainable_boosting),

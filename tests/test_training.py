@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from dask_cluster import local_cluster, rewritten, written_at
 from PIL import Image
+from processes import in_new_process
 
 from thyroscope import screen_smear
 from thyroscope.io.progress import silent
@@ -72,6 +73,10 @@ def test_the_papers_recipe_learns_and_screens_like_any_other(run, dark_discs):
     assert manifest["results"]["f1"] > 0.7
     assert screen_smear(dark_discs, model=dark_discs / "model").count == pytest.approx(60, abs=15)
     assert b"site-packages" not in (dark_discs / "model/detector.onnx").read_bytes()
+
+
+def test_a_command_that_loaded_torch_ends_quietly():
+    assert in_new_process("import timm", "--version").stderr == ""
 
 
 def test_a_setting_of_the_other_recipe_is_refused(run, dark_discs):

@@ -47,10 +47,16 @@ def _root(
     """
 
 
+def _skip_last_collection() -> None:
+    """It would take up to a second. But without it, torch's compiler prints a page of leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    atexit.register(gc.freeze)  # a last search for garbage would take up to a second
+    atexit.register(_skip_last_collection)
     try:
         app(arguments, prog_name="thyroscope")
     except (ThyroscopeError, OSError) as error:

@@ -60,7 +60,7 @@ class Column:
     @cached_property
     def numbers(self) -> Floats:
         """Of each row, with NaN for a blank."""
-        return np.array(self.values, float).take(self.codes)
+        return np.asarray(np.array(self.values, float)[self.codes])
 
     @cached_property
     def blank(self) -> Flags:

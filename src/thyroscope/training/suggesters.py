@@ -65,7 +65,7 @@ def _fit(name: str, features: Floats, words: NDArray[np.str_]) -> Suggester:
     names = np.unique(words).tolist()
     weights = np.zeros((len(names), features.shape[1] + 1))
     if len(names) > 1:
-        model = LogisticRegression(C=0.2, max_iter=1000).fit((features - centre) / spread, words)
+        model = LogisticRegression(alpha=5, max_iter=1000).fit((features - centre) / spread, words)
         slopes = model.coef_ / spread
         weights[-len(slopes) :] = np.column_stack([slopes, model.intercept_ - slopes @ centre])  # two words get one row
     return Suggester(input=name, words=names, weights=weights.round(5).tolist())
