@@ -1,3 +1,4 @@
+import inspect
 import os
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 from processes import in_new_process, without
+
+from thyroscope import assess
 
 EXTRAS = ("torch", "torchvision", "timm", "onnx", "distributed")
 REFUSE_CONNECTIONS = """
@@ -63,3 +66,7 @@ def test_a_command_that_needs_an_extra_names_it(tmp_path, command, extra):
 @pytest.mark.parametrize("command", ["--help", "assess --composition solid"])
 def test_help_and_descriptors_load_no_heavy_library(command):
     assert in_new_process(without("numpy", "cv2", "onnxruntime", "scipy"), *command.split()).returncode == 0
+
+
+def test_the_signature_of_assess_can_be_read_although_its_types_load_late():
+    assert "hints" in inspect.signature(assess).parameters

@@ -56,7 +56,7 @@ def assess(
     *,
     card: Card | str | Path | None = None,
     model: str | Path | None = None,
-    hints: Hints | None = None,
+    hints: "Hints | None" = None,  # noqa: UP037  unquoted, it would make `inspect.signature` fail
     overlays: str | Path | None = None,
     **inputs: object,
 ) -> Assessment:
