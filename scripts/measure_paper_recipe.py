@@ -1,7 +1,7 @@
 """FNA-Net's full-size networks beside the fast recipe: python scripts/measure_paper_recipe.py FOLDER WORK
 
 Both train on three quarters of the folder, and screen the first quarter of `measure_stand_in.py`. The paper's recipe
-gets about two hours on two cores that have bfloat16, and resumes when run again.
+gets about two hours on two cores without bfloat16, and resumes when run again.
 """
 
 import sys
@@ -14,7 +14,7 @@ from thyroscope import PaperRecipe, screen_smear
 from thyroscope.cytology.annotations import read_annotations
 from thyroscope.cytology.detection import Detector
 
-RECIPE = PaperRecipe(encoder="vgg16.tv_in1k", batch=8, epoch_patches=1000, max_epochs=3, detector_steps=1300)
+RECIPE = PaperRecipe(encoder="vgg16.tv_in1k", batch=8, epoch_patches=1000, max_epochs=1, detector_steps=420)
 FIELDS_TIMED = 4
 
 
